@@ -1,0 +1,50 @@
+"""Keeps keys out of everything that a run sends, stores or shows."""
+
+import json
+import re
+from collections.abc import Iterable, Mapping
+from urllib.parse import unquote
+
+PLACEHOLDER = "[redacted]"
+_SHORTEST = 8
+_SECRET_NAME = re.compile(
+    r"(^|_)(api_?key|key|token|secret|password|passwd|passphrase|pass|credentials?|auth)s?($|_\d+$)|secret|password",
+    re.IGNORECASE,
+)
+_URL_PASSWORD = re.compile(r"://[^/\s:@]*:([^/\s@]+)@")
+
+
+def is_secret_name(name: str) -> bool:
+    return _SECRET_NAME.search(name) is not None
+
+
+def secrets_in(environment: Mapping[str, str]) -> list[str]:
+    """The values of variables that are named like secrets, and the passwords in any URLs."""
+    values = [value.strip() for name, value in environment.items() if is_secret_name(name)]
+    passwords = [found for value in environment.values() for found in _URL_PASSWORD.findall(value)]
+    return [*values, *passwords, *map(unquote, passwords)]
+
+
+class Redactor:
+    def __init__(self, secrets: Iterable[str] = ()) -> None:
+        # A short value or a plain word, such as `true` or `postgres`, would blank out ordinary text.
+        kept = {secret for secret in secrets if len(secret) >= _SHORTEST and not re.fullmatch("[a-z]{,11}", secret)}
+        escaped = {json.dumps(secret)[1:-1] for secret in kept}
+        self._secrets = sorted(kept | escaped, key=len, reverse=True)
+
+    def __call__(self, text: str) -> str:
+        for secret in self._secrets:
+            text = text.replace(secret, PLACEHOLDER)
+        return text
+
+    def split(self, text: str) -> tuple[str, str]:
+        """Redact a piece of a stream. The second part may be the start of a secret, so it waits for the next piece."""
+        text = self(text)
+        cut = len(text)
+        for secret in self._secrets:
+            start = text.find(secret[0], max(0, len(text) - len(secret)))
+            while start != -1 and not secret.startswith(text[start:]):
+                start = text.find(secret[0], start + 1)
+            if start != -1:
+                cut = min(cut, start)
+        return text[:cut], text[cut:]

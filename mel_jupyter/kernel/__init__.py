@@ -1,0 +1,1 @@
+"""Everything that touches the live kernel: its main thread, its namespace and its sockets."""

@@ -1,0 +1,1 @@
+"""Where replies come from: hosted providers, the embedded model and recordings."""

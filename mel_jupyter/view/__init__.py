@@ -1,0 +1,1 @@
+"""The one renderer: state in, HTML or text out."""
