@@ -169,7 +169,8 @@ class Compacted(BaseEvent):
     """A tighter cap on the results of that last round."""
     ceiling: int | None = None
     """A budget in tokens, learnt from the provider's refusal."""
-    without_images: bool = False
+    imageless: int = 0
+    """Rounds before this one lose their images, because the provider refused one."""
 
 
 class Summarised(BaseEvent):

@@ -91,7 +91,7 @@ def apply(state: RunState, event: e.Event) -> None:
             state.compaction = event
             _add_notice(state, event)
         case e.Summarised():
-            state.entries.append((state.structural_events, event))
+            state.entries.append(event)
             state.compaction = e.Compacted(time=event.time, ceiling=state.compaction.ceiling)
             state.usage += event.usage
             _add_notice(state, event)
@@ -144,7 +144,8 @@ def _mark_unfinished(state: RunState, over: bool) -> None:
 def _say(state: RunState, said: e.Said) -> None:
     if said.kind == "request":
         _mark_unfinished(state, True)
-        state.task_card, state.turn_start = None, len(state.steps)
+        _drop_cut_attempt(state)
+        state.prompt, state.task_card, state.turn_start = said.text, None, len(state.steps)
         state.plan_approved = state.reminded = False
     state.reminded |= said.kind == "reminder"
     message = Message(key=_key(state), said=said)
@@ -155,18 +156,22 @@ def _say(state: RunState, said: e.Said) -> None:
 def _start_step(state: RunState, event: e.StepStarted) -> None:
     for message in state.inbox:
         _touch(message).heard = True
-        state.entries.append((state.structural_events, message.said))
+        state.entries.append(message.said)
     state.inbox.clear()
     compacted = _last_is_compaction(state)
-    if state.steps and state.steps[-1].reply is None:
-        # An attempt that was cut short gives its number to this one.
-        state.items.remove(state.steps.pop())
+    _drop_cut_attempt(state)
     number = len(state.steps) + 1
     step = Step(
         key=_key(state), number=number, tokens=event.tokens, started_at=state.structural_events, compacted=compacted
     )
     state.steps.append(step)
     state.items.append(step)
+
+
+def _drop_cut_attempt(state: RunState) -> None:
+    """A step that got no whole reply gives its number to the next."""
+    if state.steps and state.steps[-1].reply is None:
+        state.items.remove(state.steps.pop())
 
 
 def _last_is_compaction(state: RunState) -> bool:
@@ -180,7 +185,7 @@ def _reply(state: RunState, reply: Reply) -> None:
     step.calls = [Call(key=f"{step.number}.{index}", request=call) for index, call in enumerate(reply.calls)]
     state.calls.update((call.key, call) for call in step.calls)
     state.items.extend(step.calls)
-    state.entries.append((state.structural_events, step))
+    state.entries.append(step)
     _count_usage(state, reply)
 
 
@@ -194,6 +199,8 @@ def _count_usage(state: RunState, reply: Reply) -> None:
 
 def _finish(state: RunState, key: str, outcome: Outcome) -> None:
     call = _touch(state.calls[key])
+    if call.gate:
+        state.gates.pop(call.gate.id, None)
     call.outcome, call.live_output, call.finished_at = outcome, "", state.structural_events
     state.files_seen.update(outcome.files_seen)
 

@@ -81,3 +81,7 @@ class Request:
     system: str
     tools: tuple[ToolSpec, ...]
     messages: tuple[Message, ...]
+    prompt: str = ""
+    """The request that began this turn. With `step`, it places a recording whatever was compacted."""
+    step: int = 0
+    """How many replies this turn has had."""

@@ -8,14 +8,14 @@ from urllib.parse import unquote
 PLACEHOLDER = "[redacted]"
 _SHORTEST = 8
 _SECRET_NAME = re.compile(
-    r"(^|_)(api_?key|key|token|secret|password|passwd|passphrase|pass|credentials?|auth)s?($|_\d+$)|secret|password",
+    r"(^|_)(api_?keys?|key|token|passwd|passphrase|pass|pwd|pat|credentials?|auth)($|_\d+$)|secret|password",
     re.IGNORECASE,
 )
 _URL_PASSWORD = re.compile(r"://[^/\s:@]*:([^/\s@]+)@")
 
 
 def is_secret_name(name: str) -> bool:
-    return _SECRET_NAME.search(name) is not None
+    return name != "PWD" and _SECRET_NAME.search(name) is not None
 
 
 def secrets_in(environment: Mapping[str, str]) -> list[str]:
@@ -31,6 +31,9 @@ class Redactor:
         kept = {secret for secret in secrets if len(secret) >= _SHORTEST and not re.fullmatch("[a-z]{,11}", secret)}
         escaped = {json.dumps(secret)[1:-1] for secret in kept}
         self._secrets = sorted(kept | escaped, key=len, reverse=True)
+
+    def finds(self, text: str) -> bool:
+        return any(secret in text for secret in self._secrets)
 
     def __call__(self, text: str) -> str:
         for secret in self._secrets:

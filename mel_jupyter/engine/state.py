@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import takewhile
 from typing import Literal
 
 from mel_jupyter.engine import events
@@ -106,8 +107,8 @@ class RunState:
     task_card: TaskCard | None = None
     """The current turn's."""
     inbox: list[Message] = field(default_factory=list)
-    entries: list[tuple[int, ContextEntry]] = field(default_factory=list)
-    """What the model hears, in order, each with the count of structural events when it was made."""
+    entries: list[ContextEntry] = field(default_factory=list)
+    """What the model has heard and said, in order."""
     compaction: events.Compacted = field(default_factory=lambda: events.Compacted(time=0))
     files_seen: dict[str, str] = field(default_factory=dict)
     usage: Usage = field(default_factory=Usage)
@@ -120,6 +121,8 @@ class RunState:
     structural_events: int = 1
     kernel: str = ""
     auto: bool = False
+    prompt: str = ""
+    """The request that began the current turn."""
     turn_start: int = 0
     """The index in `steps` of the current turn's first step."""
     plan_approved: bool = False
@@ -141,8 +144,11 @@ class RunState:
     @property
     def answer(self) -> str:
         """The last thing that the model said in this turn, once the turn is complete."""
-        texts = (step.text for step in reversed(self.steps[self.turn_start :]) if step.text.strip())
-        return next(texts, "") if self.status == "completed" else ""
+        if self.status != "completed":
+            return ""
+        *earlier, last = [step.reply for step in self.steps[self.turn_start :] if step.reply] or [Reply()]
+        cut_off = takewhile(lambda reply: reply.finish == "length" and not reply.calls, reversed(earlier))
+        return "".join(reply.text for reply in reversed([last, *cut_off]))
 
     def all_calls(self) -> Iterator[Call]:
         """Its own calls and its sub-agents'."""

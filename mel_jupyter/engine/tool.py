@@ -37,6 +37,7 @@ class CallContext:
     """Every `Outcome.files_seen` of the conversation so far."""
     result_bytes: int
     """Output past this size loses its middle."""
+    call: str = ""
 
 
 @dataclass(frozen=True)
