@@ -1,0 +1,139 @@
+"""Starting and ending a command's processes. All that differs between POSIX and Windows is here."""
+
+import atexit
+import functools
+import os
+import shlex
+import shutil
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    import psutil
+
+_GRACE_SECONDS = 0.5
+# Nobody can answer a pager or a prompt, and ipykernel sets some of these for its own display.
+_UNATTENDED = {
+    "PAGER": "cat",
+    "GIT_PAGER": "cat",
+    "GIT_EDITOR": "false",
+    "GIT_TERMINAL_PROMPT": "0",
+    "TERM": "dumb",
+    "NO_COLOR": "1",
+    "MPLBACKEND": "agg",
+    "PYTHONUNBUFFERED": "1",
+    "PYTHONIOENCODING": "utf-8",
+}
+_COLOURS = ("CLICOLOR", "CLICOLOR_FORCE", "FORCE_COLOR")
+
+
+def find_bash() -> str | None:
+    if sys.platform == "win32":
+        # The bash on PATH there is often WSL's, which is another machine.
+        git = shutil.which("git")
+        return shutil.which("bash", path=Path(git).parent.parent / "bin") if git else None
+    return shutil.which("bash")
+
+
+class ProcessTree:
+    """A shell with no stdin and no terminal, and all that it starts."""
+
+    def __init__(self, command: str, folder: Path, output: int) -> None:
+        bash = find_bash()
+        self.shell = subprocess.Popen(
+            [bash, "-c", command] if bash else command,
+            shell=not bash,
+            cwd=folder,
+            env=_environment(),
+            stdin=subprocess.DEVNULL,
+            stdout=output,
+            stderr=output,
+            start_new_session=True,
+            creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
+        )
+        self._watchdog = None
+        if sys.platform != "win32":
+            # Its stdin closes with no line sent only if this process dies first.
+            with suppress(OSError):
+                self._watchdog = subprocess.Popen(
+                    ["/bin/sh", "-c", f"read line || kill -s KILL -- -{self.shell.pid}"],
+                    stdin=subprocess.PIPE,
+                    stdout=subprocess.DEVNULL,
+                    stderr=subprocess.DEVNULL,
+                    start_new_session=True,
+                )
+
+    def release(self) -> None:
+        """Once the shell has ended, what it left in the background is the user's."""
+        if self._watchdog:
+            self._watchdog.communicate(b"\n")
+
+    def end(self) -> None:
+        """Blocks briefly, so that programs such as git can remove their lock files."""
+        import psutil
+
+        members = self._members()
+        for process in members:
+            with suppress(psutil.Error):
+                process.terminate()
+        deadline = time.monotonic() + _GRACE_SECONDS
+        while any(map(_is_alive, members)) and time.monotonic() < deadline:
+            time.sleep(0.01)
+        members += self._members()
+        if sys.platform != "win32":
+            with suppress(OSError):
+                os.killpg(self.shell.pid, signal.SIGKILL)
+        for process in members:
+            with suppress(psutil.Error):
+                process.kill()
+
+    def _members(self) -> list["psutil.Process"]:
+        """Descendants may have left the shell's session, and members of the session may have lost their parent."""
+        import psutil
+
+        pids = [self.shell.pid] if self.shell.returncode is None else []
+        if sys.platform != "win32":
+            for pid in psutil.pids():
+                with suppress(OSError):
+                    pids += [pid] if pid and os.getsid(pid) == self.shell.pid else []
+        members: dict[psutil.Process, None] = {}
+        for pid in pids:
+            with suppress(psutil.Error):
+                if (process := psutil.Process(pid)) not in members:
+                    members |= dict.fromkeys([process, *process.children(recursive=True)])
+        return list(members)
+
+
+def _is_alive(process: "psutil.Process") -> bool:
+    import psutil
+
+    with suppress(psutil.Error):
+        return process.status() != psutil.STATUS_ZOMBIE
+    return False
+
+
+def _environment() -> dict[str, str]:
+    kept = {name: value for name, value in os.environ.items() if name not in _COLOURS}
+    return kept | _UNATTENDED | {"PATH": os.pathsep.join([*_python_folders(), kept.get("PATH", os.defpath)])}
+
+
+@functools.cache
+def _python_folders() -> list[str]:
+    """Where `python` and `pip` are the kernel's own. Some environments have no program of either name."""
+    folder = Path(sys.executable).parent
+    if sys.platform == "win32":
+        return [str(folder), str(folder / "Scripts")]
+    if (folder / "pip").exists() and (folder / "python").resolve() == Path(sys.executable).resolve():
+        return [str(folder)]
+    launchers = Path(tempfile.mkdtemp(prefix="mel-"))
+    atexit.register(shutil.rmtree, launchers, ignore_errors=True)
+    for name, arguments in {"python": "", "python3": "", "pip": "-m pip", "pip3": "-m pip"}.items():
+        (launchers / name).write_text(f'#!/bin/sh\nexec {shlex.quote(sys.executable)} {arguments} "$@"\n')
+        (launchers / name).chmod(0o700)
+    return [str(launchers), str(folder)]
