@@ -49,8 +49,8 @@ class _Original:
         # The diff is saved in the notebook, so it leaves out the secrets on neighbouring lines.
         hunks = hunks_between(old, new, context=0 if self.place.private == SECRETS else CONTEXT)
         details = {} if self.encoding == "utf-8" else {"Encoding": self.encoding}
-        if old and new and (ended := body.endswith(("\n", "\r"))) != self.body.endswith(("\n", "\r")):
-            details["Last line end"] = "added" if ended else "removed"
+        if (ended := body[-1:] in "\r\n") != (self.body[-1:] in "\r\n"):
+            details["Last line end"] = "added" if ended else "none"
         return Draft(text.encode(self.bom + body, self.encoding), hunks, report, details)
 
 

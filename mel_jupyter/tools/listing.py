@@ -10,7 +10,7 @@ from mel_jupyter.engine.tool import Action, CallContext, ToolError
 from mel_jupyter.tools.disk import reported, size_in_words
 from mel_jupyter.tools.notebooks import is_notebook
 from mel_jupyter.tools.places import Place, Places
-from mel_jupyter.tools.text import printable
+from mel_jupyter.tools.text import printable, room_in
 from mel_jupyter.tools.walking import BOOKKEEPING
 
 
@@ -21,7 +21,7 @@ class Listing(BaseModel):
 def prepare_listing(places: Places, listing: Listing, context: CallContext) -> Action:
     place = places.locate(listing.path or ".")
     return Action(
-        place.proposal_to_read(f"List {place.shown}"), lambda _: asyncio.to_thread(_list, place, context.result_bytes)
+        place.proposal_to_read(f"List {place.shown}"), lambda _: asyncio.to_thread(_list, place, room_in(context))
     )
 
 

@@ -41,6 +41,14 @@ def find_bash() -> str | None:
     return shutil.which("bash")
 
 
+def tied_to_kernel(argv: list[str]) -> list[str]:
+    """For a program that someone else starts in a session of its own. On Windows, the MCP SDK uses a job object."""
+    if sys.platform == "win32":
+        return argv
+    watch = "while kill -0 $PPID && kill -0 $$; do sleep 1; done; kill -s KILL -- -$$"
+    return ["/bin/sh", "-c", f'({watch}) </dev/null >/dev/null 2>&1 & exec "$@"', "sh", *argv]
+
+
 class ProcessTree:
     """A shell with no stdin and no terminal, and all that it starts."""
 

@@ -47,7 +47,7 @@ def prepare_read(places: Places, read: Read, context: CallContext) -> Action:
     title = f"Read {place.shown}" + (f" from line {read.offset}" if (read.offset or 1) > 1 else "")
     return Action(
         place.proposal_to_read(title),
-        lambda _: asyncio.to_thread(_read, place, read, context.result_bytes, places.blobs),
+        lambda _: asyncio.to_thread(_read, place, read, text.room_in(context), places.blobs),
     )
 
 

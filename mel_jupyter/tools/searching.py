@@ -50,7 +50,7 @@ def prepare_search(places: Places, grep: Grep, context: CallContext) -> Action:
 
     async def apply(_: Write) -> Outcome:
         try:
-            return await asyncio.to_thread(search.run, context.result_bytes)
+            return await asyncio.to_thread(search.run, text.room_in(context))
         finally:
             search.stopped.set()
 

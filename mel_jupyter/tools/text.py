@@ -6,11 +6,12 @@ from bisect import bisect_left
 from collections.abc import Iterator
 from typing import BinaryIO
 
-from mel_jupyter.engine.tool import ToolError
+from mel_jupyter.engine.tool import CallContext, ToolError
 from mel_jupyter.tools.diffs import common_lines
 
 BOM = "\ufeff"
 SAMPLE_BYTES = 1 << 16
+_NOTE_BYTES = 250
 _LINE_END = re.compile(r"\r\n|\r|\n")
 _LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
 _SURROGATE = re.compile("[\ud800-\udfff]")
@@ -87,6 +88,11 @@ def with_lf(text: str) -> str:
 def split_lines(text: str) -> list[str]:
     """With their ends. Unlike `str.splitlines`, a form feed or U+2028 ends no line."""
     return _LINE.findall(text)
+
+
+def room_in(context: CallContext) -> int:
+    """Bytes for a result's output, leaving enough for the note that says how to go on."""
+    return max(context.result_bytes - _NOTE_BYTES, context.result_bytes // 2)
 
 
 def cut(text: str, size: int) -> str:
