@@ -228,7 +228,7 @@ class Anthropic(Dialect):
 
     def read(self):
         require(self.body.get("max_tokens"), "max_tokens: Field required")
-        require(self.body["messages"][-1]["role"] == "user", "The conversation must end with a user message.")
+        require(self.body["messages"][-1]["role"] != "assistant", "The conversation must end with a user message.")
         self.request.system = _joined(self.body.get("system"))
         for tool in self.body.get("tools", ()):
             self.add_tool(tool["name"], tool["input_schema"])

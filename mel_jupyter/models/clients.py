@@ -1,0 +1,78 @@
+"""Builds pydantic-ai's model for an endpoint, once, so that its connections last from run to run."""
+
+import importlib
+import inspect
+import logging
+import warnings
+from collections.abc import Hashable
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+
+from genai_prices.data_snapshot import get_snapshot
+from pydantic_ai.exceptions import UserError
+from pydantic_ai.models import Model, infer_model
+from pydantic_ai.providers import Provider, infer_provider_class
+from pydantic_ai.settings import ModelSettings
+
+from mel_jupyter.errors import MelError
+from mel_jupyter.models.endpoint import DEFAULT_MODELS, Endpoint
+
+
+@dataclass
+class Client:
+    model: Model
+    settings: ModelSettings
+    answered: bool = False
+    """Until the server has, a failure to reach it more likely means a wrong address than an outage."""
+
+
+def preload(provider: str) -> None:
+    """The SDKs import most of themselves on their first request, which would hold up the event loop."""
+    get_snapshot()
+    modules = {
+        "anthropic": ["pydantic_ai.models.anthropic", "anthropic.resources.beta.messages"],
+        "google": ["pydantic_ai.models.google"],
+        "openai": ["pydantic_ai.models.openai", "openai.resources.responses"],
+    }
+    for module in modules.get(provider, ["mel_jupyter.models.chat", "openai.resources.chat"]):
+        importlib.import_module(module)
+
+
+@lru_cache(maxsize=8)
+def client_for(endpoint: Endpoint, circumstances: Hashable) -> Client:
+    """A change of `circumstances`, such as a key put right in the environment, makes a new client."""
+    # These are addressed to us, and would land in the user's cell.
+    warnings.filterwarnings("ignore", module=r"pydantic_ai\.|genai_prices|google\.genai|mel_jupyter\.models")
+    logging.getLogger("google_genai").setLevel(logging.ERROR)
+    preload(endpoint.provider)
+    try:
+        model = infer_model(endpoint.spec, lambda name: _provider(endpoint))
+    except (UserError, ImportError, ValueError) as error:
+        reason = " ".join(str(error).split()).split(" or pass it via")[0].rstrip(".")
+        example = f" Name one like {DEFAULT_MODELS['anthropic']}." if "Unknown" in reason else ""
+        raise MelError(f"Cannot use {endpoint.spec}: {reason}.{example}") from None
+    if type(model).__name__ in ("OpenAIChatModel", "OllamaModel"):
+        from mel_jupyter.models.chat import ChatModel
+
+        model = ChatModel.like(model)
+    sdk: Any = getattr(model, "client", None)
+    if hasattr(sdk, "max_retries"):
+        sdk.max_retries = 0
+        if endpoint.base_url:
+            # The SDK took these from the environment, where they are meant for the provider itself.
+            sdk.organization, sdk.project, sdk._custom_headers = None, None, {}
+    thinks = not (
+        endpoint.provider == "openai-chat" and model.profile.get("openai_chat_function_tools_require_reasoning_off")
+    )
+    return Client(
+        model, ModelSettings(cache=True, thinking=thinks, thinking_summary=True, framing_announcement="never")
+    )
+
+
+def _provider(endpoint: Endpoint) -> Provider[Any]:
+    kind = infer_provider_class(endpoint.provider)
+    given = {name: value for name, value in (("base_url", endpoint.base_url), ("api_key", endpoint.key)) if value}
+    if not given.keys() <= inspect.signature(kind).parameters.keys():
+        raise UserError("it does not take MEL_BASE_URL or MEL_API_KEY. Unset them, or use openai-chat:NAME")
+    return kind(**given)
