@@ -1,0 +1,72 @@
+"""One snippet from start to end: run it, take its output, and record what it changed."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from mel_jupyter.engine.actions import Table
+from mel_jupyter.engine.tool import Write
+from mel_jupyter.kernel.capture import Capture
+from mel_jupyter.kernel.diff import Difference
+from mel_jupyter.kernel.displays import Displays, Picture
+from mel_jupyter.kernel.job import Job
+from mel_jupyter.kernel.namespace import Namespace
+from mel_jupyter.kernel.snippet import Snippet, own_event_loop
+from mel_jupyter.kernel.tracebacks import short_traceback
+from mel_jupyter.kernel.undo.states import MISSING
+
+MOST_DIFFERENCES = 30
+
+
+@dataclass
+class Execution:
+    """Filled in as it runs, so that it tells what happened even after a stop."""
+
+    namespace: Namespace
+    run_id: str
+    code: str
+    write: Write
+    undo_bytes: int
+    started: bool = False
+    error: str = ""
+    """The type of the exception that ended it."""
+    traceback: str = ""
+    displays: list[Picture | Table] = field(default_factory=list)
+    displays_left_out: int = 0
+    differences: list[Difference] = field(default_factory=list)
+    differences_left_out: int = 0
+
+    def run(self, job: Job) -> None:
+        shell = self.namespace.shell
+        try:
+            snippet = Snippet(shell, self.code)
+        except Exception as error:
+            self._fail(error)
+            return
+        with self.namespace.history.recording(self.run_id, snippet.codes, self.undo_bytes) as snapshot:
+            capture = Capture(shell, lambda text: job.shielded(self.write, text))
+            with shell.builtin_trap, own_event_loop(), capture:
+                displays = Displays(shell, capture)
+                job.on_interrupt = capture.kill_processes
+                self.started = True
+                self._attempt(job, lambda: (value := snippet.run()) is None or displays.show(value))
+                self._attempt(job, displays.show_figures)
+                displays.close_figures()
+            self.displays, self.displays_left_out = displays.items, displays.left_out
+        names = snapshot.affected()
+        self.differences_left_out = max(len(names) - MOST_DIFFERENCES, 0)
+        self.differences = [
+            Difference(name, snapshot, shell.user_ns.get(name, MISSING)) for name in names[:MOST_DIFFERENCES]
+        ]
+
+    def _attempt(self, job: Job, work: Callable[[], object]) -> None:
+        try:
+            job.exposed(work)
+        except SystemExit as error:
+            if error.code not in (None, 0):
+                self._fail(error)
+        except BaseException as error:
+            self._fail(error)
+
+    def _fail(self, error: BaseException) -> None:
+        if not self.error:
+            self.error, self.traceback = type(error).__name__, short_traceback(error)

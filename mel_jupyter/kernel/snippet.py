@@ -1,0 +1,97 @@
+"""Runs code in the user's namespace as a cell would, but leaves `_`, `In`, `Out` and the count alone."""
+
+import ast
+import asyncio
+import hashlib
+import inspect
+import linecache
+import sys
+from collections.abc import Coroutine, Iterator
+from contextlib import contextmanager, suppress
+from functools import cache
+from types import CodeType
+from typing import Any
+
+from mel_jupyter.kernel.tracebacks import SNIPPET_PREFIX
+
+
+class Snippet:
+    def __init__(self, shell: Any, source: str) -> None:
+        """Raises SyntaxError."""
+        self._shell = shell
+        python = shell.transform_cell(source)
+        name = f"{SNIPPET_PREFIX}{hashlib.sha256(python.encode()).hexdigest()[:10]}>"
+        linecache.cache[name] = (len(python), None, python.splitlines(keepends=True), name)
+        tree = shell.transform_ast(ast.parse(python, name))
+        quiet = shell.displayhook.semicolon_at_end_of_expression(python) if tree.body else True
+        last = tree.body.pop() if not quiet and isinstance(tree.body[-1], ast.Expr) else None
+        flags = ast.PyCF_ALLOW_TOP_LEVEL_AWAIT | shell.compile.flags
+        self.codes: list[CodeType] = [compile(tree, name, "exec", flags, dont_inherit=True)]
+        if last:
+            self.codes.append(compile(ast.Expression(last.value), name, "eval", flags, dont_inherit=True))
+
+    def run(self) -> Any:
+        """Returns the value of the last expression."""
+        value = None
+        for code in self.codes:
+            value = eval(code, self._shell.user_global_ns, self._shell.user_ns)
+            if code.co_flags & inspect.CO_COROUTINE:
+                value = _complete(value)
+        return value
+
+
+class _SnippetLoop(asyncio.ProactorEventLoop if sys.platform == "win32" else asyncio.SelectorEventLoop):  # type: ignore[misc]
+    """A class of our own, as nest-asyncio patches a loop's class."""
+
+
+@cache
+def _loop() -> asyncio.AbstractEventLoop:
+    return _SnippetLoop()
+
+
+@contextmanager
+def own_event_loop() -> Iterator[None]:
+    """Hide the kernel's loop, which is blocked meanwhile, so that a snippet can run one itself."""
+    running = asyncio._get_running_loop()
+    task = asyncio.current_task() if running else None
+    if running and task:
+        asyncio._leave_task(running, task)
+    asyncio._set_running_loop(None)
+    if _loop().is_closed():
+        _loop.cache_clear()
+    if running:
+        asyncio.set_event_loop(_loop())
+    try:
+        yield
+    finally:
+        asyncio._set_running_loop(running)
+        if running:
+            asyncio.set_event_loop(running)
+            if task:
+                asyncio._enter_task(running, task)
+
+
+def _complete(coroutine: Coroutine[Any, Any, Any]) -> Any:
+    if sys.version_info >= (3, 14):
+        import nest_asyncio2 as nest_asyncio
+    else:
+        import nest_asyncio
+
+    loop, plain_run = _loop(), asyncio.run
+    # Not `apply`: it also patches asyncio for the whole process, and through that the kernel's loop and the agent's.
+    nest_asyncio._patch_loop(loop)
+
+    def nested_run(main: Any, **options: Any) -> Any:
+        return loop.run_until_complete(main) if asyncio._get_running_loop() is loop else plain_run(main, **options)
+
+    task = loop.create_task(coroutine)
+    asyncio.run = nested_run
+    try:
+        return loop.run_until_complete(task)
+    finally:
+        asyncio.run = plain_run
+        if task.cancel():
+            with suppress(asyncio.CancelledError):
+                loop.run_until_complete(task)
+        elif not task.cancelled():
+            task.exception()  # Marks an interrupt as seen, or asyncio would log it.
