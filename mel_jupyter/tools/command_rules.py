@@ -29,7 +29,7 @@ def canonical(command: str) -> str | None:
 
     if len(command) > _LONGEST or _ODD_SPACE.search(command):
         return None
-    source = command.strip().encode()
+    source = command.strip(" \t\n").encode()
     root = Parser(Language(tree_sitter_bash.language())).parse(source).root_node
     if root.has_error:
         return None

@@ -84,7 +84,8 @@ def _spans(original: _Original, edit: Edit) -> list[tuple[int, int]]:
     body, shown = text.printable(original.body), original.place.shown
     spans = list(text.find_all(body, edit.old))
     if not spans:
-        raise ToolError(f"`old` is not in {shown}. {_advice(body, edit.old)}")
+        quotable = "" if original.place.private else body
+        raise ToolError(f"`old` is not in {shown}. {_advice(quotable, edit.old)}")
     plain, old = text.with_lf(body), text.with_lf(edit.old)
     if not edit.replace_all and plain.find(old) != plain.rfind(old):
         raise ToolError(

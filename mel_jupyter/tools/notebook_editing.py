@@ -146,7 +146,7 @@ class _JsonText:
         if not self.cells:
             return self._put(self.array, [cell])
         start, end = self.cells[min(index, len(self.cells) - 1)]
-        gap = "," + self.text[self.array[0] + 1 : self.cells[0][0]]
+        gap = "," + (self.text[self.array[0] + 1 : self.cells[0][0]] or " ")
         written = self._written(cell, start)
         if index < len(self.cells):
             return self.text[:start] + written + gap + self.text[start:]

@@ -14,6 +14,7 @@ from mel_jupyter.engine.state import RunState
 Form = Literal["script", "cell", "notebook"]
 
 _NOTHING = "No code ran successfully."
+_FUTURE = re.compile(r"\Afrom __future__ import [\w, ]+$", re.MULTILINE)
 _SHELL = """\
 import sys
 
@@ -95,6 +96,10 @@ def _blocks(states: Sequence[RunState], form: Form) -> list[_Block]:
     blocks, last_title = [], None
     for title, proposal in _work(states):
         code, helper = _code(proposal, form)
+        if form != "notebook":
+            # These are valid only at the very top.
+            helpers = dict.fromkeys(_FUTURE.findall(code)) | helpers
+            code = _FUTURE.sub("", code).lstrip("\n")
         helpers[helper] = None
         blocks.append(_Block(code, _one_line(title) if title != last_title else None))
         last_title = title
@@ -160,7 +165,7 @@ def _snippet(code: str, form: Form) -> tuple[str, str]:
 def _is_plain_python(code: str) -> bool:
     try:
         # Following another statement, as it will in the script.
-        compile(f"pass\n{code}", "<snippet>", "exec", dont_inherit=True)
+        compile("pass\n" + _FUTURE.sub("", code), "<snippet>", "exec", dont_inherit=True)
     except (SyntaxError, ValueError):
         return False
     return "get_ipython" not in code

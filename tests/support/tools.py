@@ -1,8 +1,9 @@
 """Calls tools the way the engine does: prepare, then apply."""
 
 import asyncio
+import time
 
-import pytest
+import psutil
 
 from mel_jupyter.engine.tool import CallContext
 from mel_jupyter.settings import Settings
@@ -38,6 +39,15 @@ class Bench:
         return self.apply(self.prepare(name, **arguments))
 
 
-@pytest.fixture
-def bench(work):
-    return Bench(work)
+def eventually(condition, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "it did not happen in time"
+        time.sleep(0.02)
+
+
+def is_gone(pid):
+    try:
+        return psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True

@@ -1,0 +1,140 @@
+import ast
+import subprocess
+import sys
+
+import nbformat
+import pytest
+from hypothesis import example, given
+from hypothesis import strategies as st
+
+from mel_jupyter.engine import events as e
+from mel_jupyter.engine.actions import Code, Outcome, Proposal
+from mel_jupyter.engine.fold import fold
+from mel_jupyter.engine.messages import Reply, ToolCall
+from mel_jupyter.engine.tasks import Task
+from mel_jupyter.view.code_export import as_cell, as_notebook, as_script
+from tests.support.tools import Bench
+
+
+def snippet(code):
+    return Proposal(effect="python", title="Run Python", code=Code(language="python", text=code))
+
+
+def reply(calls):
+    return [e.StepStarted(), e.Replied(reply=Reply(calls=[ToolCall(id="c", name="x", arguments="{}")] * calls))]
+
+
+def begin(key, proposal):
+    return [e.Proposed(call=key, proposal=proposal), e.CallStarted(call=key)]
+
+
+def events_of(*steps, prompt="Tidy up"):
+    """A scripted run. A step is a task's title, a proposal, or a proposal and its status."""
+    events = [e.Started(id="run", prompt=prompt), *reply(len(steps))]
+    for index, step in enumerate(steps):
+        key = f"1.{index}"
+        if isinstance(step, str):
+            events.append(e.TasksWritten(call=key, tasks=[Task(title=step, status="in_progress")]))
+        else:
+            proposal, status = step if isinstance(step, tuple) else (step, "ok")
+            events += [*begin(key, proposal), e.CallFinished(call=key, outcome=Outcome(status=status))]
+    return events
+
+
+def run(*steps, **options):
+    return fold(events_of(*steps, **options))
+
+
+def run_script(states, work):
+    (work / "export.py").write_text(as_script(states), "utf-8")
+    done = subprocess.run([sys.executable, "export.py"], capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+def test_only_what_worked_and_was_not_undone_is_exported_under_its_title():
+    first = run("Load", snippet("a = 1"), (snippet("oops"), "error"), snippet("b = 2"), "Sum", snippet("c = a + b"))
+    undone = fold([*events_of(snippet("a = 0")), e.Reverted(direction="undo")])
+    states = [first, undone, run(snippet("print(c)"), prompt="Show\nit")]
+    assert as_script(states) == "# Load\na = 1\n\nb = 2\n\n# Sum\nc = a + b\n\n# Show it\nprint(c)\n"
+    assert as_cell([undone]) == "# No code ran successfully."
+
+
+def test_snippets_of_sub_agents_come_in_the_order_in_which_they_ran():
+    spawn = Proposal(effect="spawn", title="Spawn")
+    events = [*events_of(snippet("n = 0"), snippet("n = 1")), *reply(2), *begin("2.0", spawn), *begin("2.1", spawn)]
+    left, right = events_of(snippet("n = 3")), events_of(snippet("n = 2"), snippet("n = 4"))
+    for key, part in (("2.1", right[:-3]), ("2.0", left), ("2.1", right[-3:])):
+        events += [e.Nested(call=key, event=event) for event in part]
+    assert [line[-1] for line in as_cell([fold(events)]).splitlines() if line.startswith("n")] == list("01234")
+
+
+AWKWARD = [
+    "%matplotlib inline\nimport asyncio\nseen = []",
+    "from __future__ import annotations\nseen.append(1)",
+    "%%capture\nseen.append(2)",
+    "words = !echo 3\nseen.append(int(words[0]))",
+    "await asyncio.sleep(0)\nseen.append(len('''a\nbc'''))",
+    "seen.append(asyncio.run(\n    asyncio.sleep(0, 5)\n).real)",
+    "await asyncio.sleep(0); é = asyncio.run(asyncio.sleep(0, 6))\nseen.append(é)",
+    "  seen.append(7)",
+    "display(1)\nprint(seen)",
+]
+SEEN = "[1, 2, 3, 4, 5, 6, 7]\n"
+
+
+def test_a_script_runs_magics_and_await_under_plain_python(work):
+    assert run_script([run(*map(snippet, AWKWARD))], work).endswith(SEEN)
+
+
+def test_a_cell_and_a_notebook_run_in_a_kernel(start_kernel):
+    states, kernel = [run("Why?", *map(snippet, AWKWARD))], start_kernel()
+    notebook = nbformat.reads(as_notebook(states), 4)
+    nbformat.validate(notebook)
+    assert notebook.cells[0].source == "## Why?"
+    for sources in ([as_cell(states)], [cell.source for cell in notebook.cells[1:]]):
+        cells = [kernel.run(source) for source in sources]
+        assert [cell.error for cell in cells if cell.error] == []
+        assert cells[-1].stdout.endswith(SEEN)
+
+
+def test_commands_and_edits_are_redone_and_a_changed_file_is_left_alone(work):
+    bench, original = Bench(work), b"town;n\r\nK\xf6ln;14\r\nBonn;1"
+    (work / "a.csv").write_bytes(original)
+    proposals = []
+    for tool, arguments in [
+        ("write_file", {"path": "lib/load.py", "content": "A = 1\nB = 2"}),
+        ("edit_file", {"path": "lib/load.py", "old": "2", "new": "3\n"}),
+        ("edit_file", {"path": "a.csv", "old": "14\nBonn;1", "new": "15\nBonn;1\nMünster;2"}),
+        ("write_file", {"path": ".env", "content": "TOKEN=hunter2"}),
+        ("run_command", {"command": "echo '{x} $HOME' > made.txt"}),
+    ]:
+        bench.apply(action := bench.prepare(tool, **arguments))
+        proposals.append(action.proposal)
+    made = {path: path.read_bytes() for path in (work / "lib/load.py", work / "a.csv", work / "made.txt")}
+    for path in made:
+        path.unlink()
+    (work / "a.csv").write_bytes(original)
+    states = [run(*proposals, snippet("from lib.load import B; print(B)"))]
+    assert run_script(states, work) == "3\n"
+    assert {path: path.read_bytes() for path in made} == made
+    assert "hunter2" not in as_script(states)
+    (work / "a.csv").write_text("mine")
+    assert "a.csv is left alone" in run_script(states, work)
+    assert (work / "a.csv").read_text() == "mine"
+
+
+@given(st.text())
+@example("x\rimport os\x0cimport os\0")
+@example("coding: utf-7 +AAo-import os")
+def test_a_title_stays_a_comment(title):
+    script = as_script([run(snippet("a = 1"), prompt=title)])
+    assert ast.unparse(ast.parse(script.encode())) == "a = 1"
+
+
+@pytest.mark.parametrize("title", ["<img src=x>", "![a](http://host/a.png)"])
+def test_a_title_is_plain_text_in_a_notebook(title):
+    from markdown_it import MarkdownIt
+
+    heading = nbformat.reads(as_notebook([run(title, snippet("a = 1"))]), 4).cells[0].source
+    assert "<img" not in MarkdownIt().render(heading)
