@@ -1,0 +1,106 @@
+"""A small model writes Markdown code blocks far better than escaped JSON, so each tool call is one block."""
+
+import json
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from mel_jupyter.engine.messages import ToolCall, ToolSpec
+
+# The block's tag, and the argument that its body fills.
+_PLAIN = {"run_python": ("python", "code"), "run_command": ("sh", "command"), "read_file": ("read", "path")}
+WITH_FORM = frozenset({*_PLAIN, "edit_file", "write_file"})
+_BLOCK = re.compile(r"```(\w+) ?([^\n]*)\n(.*)```", re.DOTALL)
+
+_RULES = r"""
+line ::= ([^`\n] | "`" [^`\n] | "``" [^`\n]) [^\n]* "\n" | "\n"
+body ::= line+ "```"
+path ::= [^\n` ] [^\n`]{0,200} "\n"
+added ::= ("+" [^\n]* "\n"){0,60} "```"
+"""
+PROSE = r"root ::= [^`\n ] ([^`] | [`] [^`])*"
+"""An answer with no code block, which would read as something that ran."""
+
+
+def literal(text: str) -> str:
+    """`text` as a GBNF string."""
+    return '"' + re.sub(r'["\\\x00-\x1f]', lambda match: f"\\x{ord(match[0]):02x}", text) + '"'
+
+
+def grammar(tools: Sequence[str], files: Mapping[str, str]) -> str:
+    """One block for one of `tools`. A diff can remove only lines that stand, in that order, in one of `files`."""
+    choices, rules = [], []
+    for name in tools:
+        if name == "edit_file":
+            for number, (path, text) in enumerate(files.items()):
+                lines = text.removesuffix("\n").split("\n")
+                names = [f"f{number}-{index}" for index in range(len(lines))]
+                rules += [
+                    f"{rule} ::= {literal(f'-{line}{chr(10)}')}{following and f' {following}?'}"
+                    for rule, line, following in zip(names, lines, [*names[1:], ""], strict=True)
+                ]
+                starts = [rule for rule, line in zip(names, lines, strict=True) if line.strip()]
+                choices += [f"{literal(f'diff {path}{chr(10)}')} ({' | '.join(starts)}) added"] if starts else []
+        elif name == "write_file":
+            choices.append('"write " path body')
+        elif name == "read_file":
+            choices.append(r'"read\n" path "```"')
+        elif name in _PLAIN:
+            choices.append(rf'"{_PLAIN[name][0]}\n" body')
+        else:
+            choices.append(literal(f"call {name}\n{{") + r' [^\n]* "\n```"')
+    return "\n".join([f'root ::= "```" ({" | ".join(choices)})', *rules]) + _RULES if choices else ""
+
+
+def parse(block: str) -> tuple[str, dict[str, Any] | str]:
+    """The tool's name and arguments. Those of a tool with no form of its own stay text, for the engine to check."""
+    match = _BLOCK.fullmatch(block)
+    assert match, "the grammar admits nothing else"
+    tag, subject, body = match.groups()
+    if tag == "call":
+        return subject, body
+    if tag == "write":
+        return "write_file", {"path": subject.strip(), "content": body}
+    if tag == "diff":
+        old, new = ([line[1:] for line in body.split("\n") if line[:1] == sign] for sign in "-+")
+        return "edit_file", {"path": subject, "old": "\n".join(old), "new": "\n".join(new)}
+    name, key = next((name, key) for name, (own, key) in _PLAIN.items() if own == tag)
+    return name, {key: body.strip("\n")}
+
+
+def arguments_of(call: ToolCall) -> dict[str, Any]:
+    try:
+        arguments = json.loads(call.arguments)
+    except (ValueError, RecursionError):
+        return {}
+    return arguments if isinstance(arguments, dict) else {}
+
+
+def render(call: ToolCall) -> str:
+    """The block that `parse` would turn into this call, which another model may have made."""
+    given = {key: str(value) for key, value in arguments_of(call).items()}
+    path = given.get("path", "")
+    if call.name in _PLAIN:
+        tag, key = _PLAIN[call.name]
+        return f"```{tag}\n{given.get(key, '')}\n```"
+    if call.name == "write_file":
+        content = given.get("content", "").removesuffix("\n")
+        return f"```write {path}\n{content}\n```"
+    if call.name == "edit_file":
+        sides = (("-", given.get("old", "")), ("+", given.get("new", "")))
+        return "\n".join(
+            [f"```diff {path}", *(sign + line for sign, text in sides for line in text.split("\n")), "```"]
+        )
+    return f"```call {call.name}\n{call.arguments.strip()}\n```"
+
+
+def describe(tools: Sequence[ToolSpec]) -> str:
+    """For the system prompt: the tools that have no form of their own."""
+    lines = [
+        f"```call {tool.name}\n"
+        + json.dumps({key: field.get("type", "any") for key, field in tool.parameters.get("properties", {}).items()})
+        + f"\n``` {tool.description[:200]}"
+        for tool in tools
+        if tool.name not in WITH_FORM
+    ]
+    return "\n".join(["More tools, which take JSON:", *lines]) if lines else ""

@@ -1,0 +1,62 @@
+"""Whether what really ran can count as having done a step. The model is not asked: it says yes too readily."""
+
+import ast
+import re
+from collections.abc import Sequence
+
+from mel_jupyter.engine.actions import READS
+from mel_jupyter.engine.messages import ToolResult
+from mel_jupyter.models.local import cues
+from mel_jupyter.models.local.blocks import arguments_of
+from mel_jupyter.models.local.plans import Step
+
+TABLES = (".csv", ".tsv", ".jsonl", ".xlsx", ".parquet")
+_ENDINGS = "csv|tsv|jsonl?|xlsx|parquet|py|ipynb|r|sql|sh|js|html|css|md|rst|txt|log|toml|ya?ml|ini|cfg|png|pdf|svg"
+_FILE = re.compile(rf"""["'`]([^"'`\n]+\.(?:{_ENDINGS}))["'`]|([\w~./\\-]+\.(?:{_ENDINGS}))\b(?!\()""", re.IGNORECASE)
+# What run_python adds to a snippet's output when it drew or changed something.
+_NOTE = re.compile(r"^\[(\d+ figures? shown|(made|rebound|changed) \w+:|\w+: deleted).*\]$", re.MULTILINE)
+
+
+def files_named(text: str) -> list[str]:
+    return list(dict.fromkeys(quoted or bare for quoted, bare in _FILE.findall(text)))
+
+
+def shortfall(step: Step, results: Sequence[ToolResult]) -> str | None:
+    """A cue that says what is lacking, or None if these results may have done the step."""
+    if results[-1].status != "ok":
+        return cues.RETRY.format(title=step.title)
+    good = [result for result in results if result.status == "ok"]
+    if step.kind == "tell":
+        return None if _shows(results[-1]) else cues.NOTHING_SHOWN.format(title=step.title)
+    if step.kind == "any":
+        return None
+    if not any(map(_may_change, good)):
+        return cues.NOTHING_CHANGED.format(title=step.title)
+    touched = " ".join(result.call.arguments for result in good if result.effect not in READS)
+    for file in files_named(step.title):
+        # A module is imported by its stem.
+        if re.split(r"[\\/]", file)[-1].removesuffix(".py") not in touched:
+            return cues.FILE_UNTOUCHED.format(file=file, title=step.title)
+    return None
+
+
+def _shows(result: ToolResult) -> bool:
+    if result.call.name == "read_file":
+        return not str(arguments_of(result.call).get("path")).lower().endswith(TABLES)
+    return result.effect != "write" and _printed(result)
+
+
+def _printed(result: ToolResult) -> bool:
+    return _NOTE.sub("", result.text).strip() not in ("", "(no output)")
+
+
+def _may_change(result: ToolResult) -> bool:
+    if result.call.name != "run_python" or _NOTE.search(result.text):
+        return result.effect not in READS
+    try:
+        statements = ast.parse(str(arguments_of(result.call).get("code"))).body
+    except (SyntaxError, ValueError):
+        return True  # It ran, so it holds magics.
+    if statements and isinstance(statements[-1], ast.Expr) and _printed(result) and len(statements) == 1:
+        return False
+    return not all(ast.unparse(statement).startswith(("print(", "import ", "from ")) for statement in statements)

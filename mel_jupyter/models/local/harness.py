@@ -1,0 +1,193 @@
+"""Carries a small model through a job: plan, act until something has really done the step, tick, and answer.
+
+The model fills in one constrained piece at a time. Ticks are never its to write.
+"""
+
+import json
+import re
+import uuid
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from mel_jupyter.engine.messages import Reply, Request, ToolCall, Usage, UserMessage
+from mel_jupyter.engine.model import OnFragment, Profile
+from mel_jupyter.engine.output import cap
+from mel_jupyter.engine.tasks import TOOL_NAME, Task
+from mel_jupyter.models.local import blocks, cues, plans
+from mel_jupyter.models.local.client import Ask, Completion
+from mel_jupyter.models.local.evidence import TABLES, files_named, shortfall
+from mel_jupyter.models.local.plans import Step
+from mel_jupyter.models.local.turn import Turn
+
+Complete = Callable[[Ask, Callable[[str], None]], Awaitable[Completion]]
+
+ATTEMPTS = 4
+"""Actions for one step."""
+_RESAMPLES = 2
+_PREVIEWS = 3
+_TABLE_LINES = 3
+_TEXT_LINES = 200
+
+
+class Harness:
+    def __init__(self, complete: Complete, label: str, window: int) -> None:
+        self._complete = complete
+        self.profile = Profile(label, window, instructions=cues.SYSTEM, tools=blocks.WITH_FORM | {TOOL_NAME})
+
+    def price(self, input_tokens: int, output_tokens: int) -> float:
+        return 0
+
+    async def reply(self, request: Request, on_fragment: OnFragment) -> Reply:
+        move = _Move(self._complete, request, on_fragment)
+        reply = await move.make()
+        return reply.model_copy(update={"thinking": move.plan, "usage": move.usage})
+
+
+class _Move:
+    """The making of one reply, from as many completions as it takes."""
+
+    def __init__(self, complete: Complete, request: Request, on_fragment: OnFragment) -> None:
+        self.plan = ""
+        self.usage = Usage(cost=0, requests=1)
+        self._complete = complete
+        self._request = request
+        self._on_fragment = on_fragment
+        self._tools = [tool for tool in request.tools if tool.name != TOOL_NAME]
+        self._turn = Turn.of(request.messages)
+
+    async def make(self) -> Reply:
+        turn = self._turn
+        if self._request.messages[-1] == UserMessage(self._request.prompt, "note"):
+            return await self._say("", grammar="")  # The engine wants a summary.
+        if turn.answer:
+            return Reply(text=turn.answer)  # It was reminded of open tasks, and the answer says why they are.
+        if turn.sent_back and not turn.sent_back[-1] and not turn.tasks:
+            return Reply(text="You sent the plan back, so I changed nothing.")
+        if not turn.steps and not turn.tasks:
+            await self._plan()
+        listed = len(turn.steps) > 1 or (turn.mode == "plan" and turn.steps[:1] and turn.steps[0].kind != "chat")
+        if listed and not turn.tasks:
+            return _write_tasks([Task(title=step.title) for step in turn.steps])
+        step = turn.step
+        if step is None:
+            return await self._say(turn.answer_cue)
+        if step.kind == "chat":
+            return await self._say(turn.answer_cue, grammar="")
+        return self._preview(step) or await self._advance(step)
+
+    async def _plan(self) -> None:
+        turn = self._turn
+        request = "\n".join([turn.request, *turn.sent_back])
+        ask = plans.ask_for_plan(request, may_chat=not _names_something(request, turn.background))
+        self.plan = plans.plan_text(request, (await self._ask(ask)).text)
+        turn.steps = plans.steps_in(self.plan) or [Step("any", request)]
+
+    def _preview(self, step: Step) -> Reply | None:
+        """Read the files that the step names: left alone, the model guesses what they hold."""
+        turn = self._turn
+        unread = [name for name in files_named(step.title)[:_PREVIEWS] if name not in {*turn.previewed, *turn.files}]
+        calls = [
+            _call("read_file", {"path": name, "limit": _TABLE_LINES if name.endswith(TABLES) else _TEXT_LINES})
+            for name in unread
+            if any(tool.name == "read_file" for tool in self._tools) and not turn.results and _is_file(name)
+        ]
+        return Reply(calls=tuple(calls)) if calls else None
+
+    async def _advance(self, step: Step) -> Reply:
+        turn, results = self._turn, self._turn.results
+        if results and shortfall(step, results) is None:
+            if turn.tasks and any(task.is_open for task in turn.tasks):
+                return _write_tasks(turn.tasks, tick=True)
+            return await self._say(turn.answer_cue)
+        if results and (why := _reason_to_stop(turn)):
+            return self._give_up(step, why)
+        return await self._act(step)
+
+    async def _act(self, step: Step) -> Reply:
+        turn = self._turn
+        files = {path: text for path, text in turn.files.items() if not path.endswith(TABLES)}
+        names = [tool.name for tool in self._tools]
+        if step.kind == "tell":
+            names = [name for name in names if name not in ("edit_file", "write_file")]
+        grammar = blocks.grammar(names, files)
+        if not grammar:
+            return self._give_up(step, "I have no tool for it.")
+        ask = Ask(self._opening() + turn.chat_with(turn.action_cue), grammar)
+        tried = [blocks.render(result.call) for result in turn.results]
+        for attempt in range(_RESAMPLES + 1):
+            completion = await self._ask(replace(ask, seed=attempt and attempt + 10 * len(tried)))
+            if completion.cut_off:
+                return self._give_up(step, "It takes more code than I can write at once; ask for a part of it.")
+            call = _call(*blocks.parse(completion.text))
+            if blocks.render(call) not in tried:
+                return Reply(calls=(call,))
+        return self._give_up(step, f"I kept coming back to the same attempt. {_last_result(turn)}")
+
+    def _give_up(self, step: Step, why: str) -> Reply:
+        """In the harness's words, as the model would claim success."""
+        return Reply(text=f"I did not finish this: {cap(step.title, 200)}\n\n{why}")
+
+    async def _say(self, cue: str, grammar: str = blocks.PROSE) -> Reply:
+        ask = Ask(self._opening() + self._turn.chat_with(cue), grammar)
+        completion = await self._ask(ask, lambda text: self._on_fragment("text", text))
+        # Asked to carry on, a small model starts again.
+        return Reply(text=completion.text + " …" * completion.cut_off)
+
+    def _opening(self) -> list[dict[str, str]]:
+        system = "\n\n".join(filter(None, [self._request.system, blocks.describe(self._tools)]))
+        return [{"role": role, "content": text} for role, text in (("system", system), *cues.EXAMPLE)]
+
+    async def _ask(self, ask: Ask, on_text: Callable[[str], None] = lambda text: None) -> Completion:
+        completion = await self._complete(ask, on_text)
+        # The engine reads input_tokens as the size of the context, so those are not summed.
+        written = self.usage.output_tokens + completion.usage.output_tokens
+        self.usage = completion.usage.model_copy(update={"output_tokens": written, "cost": 0, "requests": 1})
+        return completion
+
+
+def _reason_to_stop(turn: Turn) -> str | None:
+    last = turn.results[-1]
+    if last.status == "suggested":
+        return "This turn is read-only, so nothing ran. Press the suggestion to run it."
+    if last.status == "denied" and "Their reason:" not in last.text:
+        return "You denied it, so it did not run."
+    if last.status == "unknown":
+        return "It was cut off while it ran, so I cannot tell what took effect. Check, and then ask again."
+    return f"I tried {ATTEMPTS} times. {_last_result(turn)}" if len(turn.results) >= ATTEMPTS else None
+
+
+def _last_result(turn: Turn) -> str:
+    last = turn.results[-1]
+    if last.status == "ok":
+        return "What ran did not do it."
+    return f"The last attempt ended with: {cap(last.text.strip().rpartition(chr(10))[2], 300)}"
+
+
+def _names_something(request: str, background: str) -> bool:
+    """Whether the request speaks of a file, a variable or a column, and so cannot be answered from memory."""
+    variables = "\n".join(re.findall(r"^\w+: .*", background, re.MULTILINE))
+    words, known = (set(re.findall(r"[^\W\d]\w+", text.lower())) for text in (request, variables))
+    return bool(files_named(request) or words & known)
+
+
+def _is_file(name: str) -> bool:
+    try:
+        return Path(name).expanduser().is_file()
+    except (OSError, RuntimeError):
+        return False
+
+
+def _write_tasks(tasks: Sequence[Task], *, tick: bool = False) -> Reply:
+    """Start the first open task; with `tick`, complete it and start the next."""
+    statuses = iter(["completed", "in_progress"] if tick else ["in_progress"])
+    rows = [
+        {"title": task.title, "status": next(statuses, "pending") if task.is_open else task.status} for task in tasks
+    ]
+    return Reply(calls=(_call(TOOL_NAME, {"tasks": rows}),))
+
+
+def _call(name: str, arguments: dict[str, Any] | str) -> ToolCall:
+    text = arguments if isinstance(arguments, str) else json.dumps(arguments, ensure_ascii=False)
+    return ToolCall(id=f"call_{uuid.uuid4().hex[:12]}", name=name, arguments=text)

@@ -1,0 +1,159 @@
+"""Reads a request's messages into the chat that the model sees, and into how far the job has come.
+
+Nothing is kept between replies, so a resumed or replayed run takes the same path. Each cue depends only on what came
+before it, so the chat only grows, and the server's prompt cache stays warm.
+"""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from mel_jupyter.engine import prompts
+from mel_jupyter.engine.messages import Message, Reply, ToolCall, ToolResult, UserMessage
+from mel_jupyter.engine.tasks import TOOL_NAME, Task, TaskList
+from mel_jupyter.engine.tool import InvalidCall, validate
+from mel_jupyter.models.local import blocks, cues
+from mel_jupyter.models.local.client import Chat
+from mel_jupyter.models.local.evidence import shortfall
+from mel_jupyter.models.local.plans import Step, steps_in
+
+_LISTED_TASK = re.compile(r"^- \[(pending|in_progress|completed|cancelled)\] (.+)$", re.MULTILINE)
+
+
+@dataclass
+class Turn:
+    chat: Chat = field(default_factory=list)
+    unsaid: list[str] = field(default_factory=list)
+    """What the next user message begins with."""
+    background: str = ""
+    """Every scene so far."""
+    mode: str = "act"
+    request: str = ""
+    steps: list[Step] = field(default_factory=list)
+    tasks: list[Task] = field(default_factory=list)
+    """Empty until the engine has accepted a list."""
+    sent_back: list[str] = field(default_factory=list)
+    """The user's note on each plan that they refused."""
+    results: list[ToolResult] = field(default_factory=list)
+    """Of the current step."""
+    steering: str = ""
+    """What the user added to the current step."""
+    previewed: set[str] = field(default_factory=set)
+    files: dict[str, str] = field(default_factory=dict)
+    """The text of each file that the model has seen in this turn."""
+    answer: str = ""
+    _next_mode: str = "act"
+
+    @classmethod
+    def of(cls, messages: Sequence[Message]) -> "Turn":
+        turn = cls()
+        for message in messages:
+            match message:
+                case UserMessage():
+                    turn._hear(message)
+                case Reply():
+                    turn._recall(message)
+                case ToolResult():
+                    turn._see(message)
+        return turn
+
+    @property
+    def step(self) -> Step | None:
+        """The step under way. None before the plan and after the last tick."""
+        if self.tasks:
+            title = next((task.title for task in self.tasks if task.is_open), None)
+            known = next((step for step in self.steps if step.title == title), None)
+            step = known or (Step("any", title) if title else None)
+        else:
+            whole = len(self.steps) == 1 and not self.sent_back
+            step = Step(self.steps[0].kind, self.request) if whole else next(iter(self.steps), None)
+        if self.steering:
+            return Step("any", f"{step.title}\n{self.steering}" if step else self.steering)
+        return step
+
+    def chat_with(self, cue: str) -> Chat:
+        return [*self.chat, {"role": "user", "content": "\n\n".join(filter(None, [*self.unsaid, cue]))}]
+
+    @property
+    def action_cue(self) -> str:
+        step = self.step or Step("any", self.request)
+        if self.results:
+            return shortfall(step, self.results) or cues.GO_ON.format(title=step.title)
+        return f"{step.title}\n{cues.PRINT}" if step.kind == "tell" else step.title
+
+    @property
+    def answer_cue(self) -> str:
+        if not self.results and not self.tasks:
+            return self.step.title if self.step else self.request
+        asked = [step.title for step in self.steps if step.kind == "tell"]
+        return cues.ANSWER_TO.format(title=" ".join(asked)) if asked else cues.ANSWER
+
+    def _hear(self, message: UserMessage) -> None:
+        text = message.text
+        if message.kind == "request":
+            fresh = Turn(self.chat, self.unsaid, self.background, self._next_mode, text)
+            vars(self).update(vars(fresh))
+        elif message.kind == "steering":
+            self.steering, self.results, self.answer = f"{self.steering}\n{text}".strip(), [], ""
+        elif message.kind == "scene":
+            for mode in ("ask", "plan"):
+                if text.endswith(said := prompts.with_mode("", mode)):
+                    self._next_mode, text = mode, text.removesuffix(said)
+            self.background += text
+            self.unsaid.append(text.removeprefix("<notebook>").removesuffix("</notebook>").strip())
+        elif text.startswith("Task list ("):
+            self.tasks = _listed(text)
+        elif text != prompts.REMINDER:
+            self.unsaid.append(text)
+
+    def _recall(self, reply: Reply) -> None:
+        self.steps = steps_in(reply.thinking) or self.steps
+        made = [call for call in reply.calls if call.name != TOOL_NAME and not _is_preview(call)]
+        if made:
+            self._exchange(self.action_cue, "\n".join(map(blocks.render, made)))
+        elif not reply.calls and reply.text != self.answer:
+            self._exchange(self.answer_cue, reply.text)
+            self.answer = reply.text if reply.finish == "stop" else ""
+
+    def _exchange(self, cue: str, reply: str) -> None:
+        self.chat, self.unsaid = [*self.chat_with(cue), {"role": "assistant", "content": reply}], []
+
+    def _see(self, result: ToolResult) -> None:
+        arguments = blocks.arguments_of(result.call)
+        if result.call.name == TOOL_NAME:
+            self._see_tasks(result)
+            return
+        path, name = str(arguments.get("path")), result.call.name
+        if result.status == "ok" and name in ("read_file", "write_file"):
+            self.files[path] = result.text if name == "read_file" else str(arguments.get("content"))
+        elif result.status == "ok" and name == "edit_file" and path in self.files:
+            self.files[path] = self.files[path].replace(str(arguments.get("old")), str(arguments.get("new")))
+        if _is_preview(result.call):
+            self.previewed.add(path)
+            self.unsaid.append(f"File {path}:\n{result.text.rstrip()}")
+        else:
+            self.results.append(result)
+            self.unsaid.append(f"Result: {result.text.strip()}")
+
+    def _see_tasks(self, result: ToolResult) -> None:
+        if result.status == "denied":
+            self.sent_back.append(result.text.partition(".")[2].strip())
+            self.steps = []
+        elif result.status == "ok":
+            try:
+                written = list(validate(TaskList, blocks.arguments_of(result.call)).tasks)
+            except InvalidCall:
+                return
+            # Where the user changed the plan, the result holds their version.
+            if self.tasks:
+                self.results, self.steering = [], ""
+            self.tasks = _listed(result.text) or written
+
+
+def _is_preview(call: ToolCall) -> bool:
+    """A read that the harness made, of a file that the step names. The model's own reads cannot have a limit."""
+    return call.name == "read_file" and "limit" in blocks.arguments_of(call)
+
+
+def _listed(text: str) -> list[Task]:
+    return [Task(title=title, status=status) for status, title in _LISTED_TASK.findall(text)]
