@@ -4,6 +4,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from tests.support.kernel import Kernel
+from tests.support.server import ScriptedServer
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, max_examples=60, suppress_health_check=list(HealthCheck)
@@ -49,7 +50,18 @@ def start_kernel(work):
 
 @pytest.fixture
 def server():
-    from tests.support.server import ScriptedServer
-
     with ScriptedServer() as scripted:
         yield scripted
+
+
+@pytest.fixture
+def notebook(start_kernel, server):
+    """Starts kernels that have the extension loaded and the scripted server as their model."""
+
+    def start(**env):
+        kernel = start_kernel(server.env() | env)
+        loaded = kernel.run("%load_ext mel_jupyter\nimport mel_jupyter")
+        assert not loaded.error, loaded.error
+        return kernel
+
+    return start

@@ -84,11 +84,12 @@ class Dispatcher:
         name, key = call.request.name, None
         try:
             arguments = _parse(call.request.arguments)
+            key = signature(name, arguments)
             if name in self._native:
                 await _join(running)
                 self._log.emit(await self._native[name](call, arguments, self._log, self._rig))
+                self.guard.saw(call, key)
                 return None
-            key = signature(name, arguments)
             if self.guard.blocks(key):
                 return self._refuse(call, Outcome(status="blocked", note=_REPEATED, summary="blocked as a repeat"))
             shown = call.proposal
@@ -188,6 +189,7 @@ class Dispatcher:
         return None
 
     def _record(self, call: Call, outcome: Outcome, output: Output, note: str) -> None:
+        self._log.redact.learn_environment()
         note = cap(self._log.redact("\n".join(filter(None, [outcome.note, note]))), self.result_bytes // 2)
         text = output.finish(outcome.output, self.result_bytes - (size(note) + 1 if note else 0), self._rig.blobs)
         self._log.emit(e.CallFinished(call=call.key, outcome=outcome.model_copy(update={"output": text, "note": note})))

@@ -108,6 +108,12 @@ def apply(state: RunState, event: e.Event) -> None:
         state.status = "waiting" if any(state.open_gates()) else "running"
 
 
+def apply_unwritten(state: RunState, event: e.Ended | e.Noticed) -> None:
+    """Fold in an event that is in no journal. It does not count, so that positions in the journal stay right."""
+    apply(state, event)
+    state.structural_events -= 1
+
+
 def _touch(item: AnItem) -> AnItem:
     item.version += 1
     return item
@@ -120,7 +126,7 @@ def _key(state: RunState) -> str:
 def _add_notice(
     state: RunState, event: e.Noticed | e.Compacted | e.Summarised | e.Resumed | e.Reverted | e.Trimmed
 ) -> None:
-    state.items.append(Notice(key=f"{_key(state)}{event.type}", event=event))
+    state.items.append(Notice(key=f"{_key(state)}.{len(state.items)}", event=event))
 
 
 def _set_active(state: RunState, ended: e.Ended | None) -> None:
@@ -224,3 +230,12 @@ def _nest(state: RunState, nested: e.Nested) -> None:
         apply(call.child, nested.event)
     if isinstance(inner := e.innermost(nested), e.Replied):
         _count_usage(state, inner.reply)
+    elif isinstance(inner, e.CallFinished):
+        # The outermost run's count is set last, which puts the calls of every agent in one order.
+        _owner(state, nested).calls[inner.call].finished_at = state.structural_events
+
+
+def _owner(state: RunState, event: e.Event) -> RunState:
+    while isinstance(event, e.Nested) and (child := state.calls[event.call].child):
+        state, event = child, event.event
+    return state

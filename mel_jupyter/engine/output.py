@@ -94,6 +94,8 @@ class Output:
     def _digest(self) -> None:
         text = "".join(self._pending)
         held = ""
+        if text:
+            self._redact.learn_environment()
         for start in range(0, len(text), _BATCH_CHARS * 16):
             ready, held = self._redact.split(held + text[start : start + _BATCH_CHARS * 16])
             self._keep(ready)

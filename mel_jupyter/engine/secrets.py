@@ -1,6 +1,7 @@
 """Keeps keys out of everything that a run sends, stores or shows."""
 
 import json
+import os
 import re
 from collections.abc import Iterable, Mapping
 from urllib.parse import unquote
@@ -27,10 +28,21 @@ def secrets_in(environment: Mapping[str, str]) -> list[str]:
 
 class Redactor:
     def __init__(self, secrets: Iterable[str] = ()) -> None:
+        self._secrets: list[str] = []
+        self._environment: dict[str, str] = {}
+        self.learn(secrets)
+
+    def learn(self, secrets: Iterable[str]) -> None:
         # A short value or a plain word, such as `true` or `postgres`, would blank out ordinary text.
         kept = {secret for secret in secrets if len(secret) >= _SHORTEST and not re.fullmatch("[a-z]{,11}", secret)}
-        escaped = {json.dumps(secret)[1:-1] for secret in kept}
-        self._secrets = sorted(kept | escaped, key=len, reverse=True)
+        escaped = {json.dumps(secret, ensure_ascii=plain)[1:-1] for secret in kept for plain in (True, False)}
+        self._secrets = sorted({*self._secrets, *kept, *escaped}, key=len, reverse=True)
+
+    def learn_environment(self) -> None:
+        """Cheap to repeat, since a snippet may load a key and print it in one go."""
+        if (environment := dict(os.environ)) != self._environment:
+            self._environment = environment
+            self.learn(secrets_in(environment))
 
     def finds(self, text: str) -> bool:
         return any(secret in text for secret in self._secrets)

@@ -13,7 +13,7 @@ from mel_jupyter.engine.loop import Loop
 from mel_jupyter.engine.model import Model
 from mel_jupyter.engine.rig import Rig
 from mel_jupyter.engine.scene import Scene
-from mel_jupyter.engine.state import RunState
+from mel_jupyter.engine.state import Call, RunState
 from mel_jupyter.engine.tool import Action, CallContext, Tool, ToolError, Write, typed_tool
 from mel_jupyter.errors import MelError
 
@@ -49,7 +49,7 @@ class Team:
     allowed: frozenset[str]
     """The names of the tools that this level may use. A child's are never more."""
     depth: int = 0
-    spawned: set[int] = field(default_factory=set)
+    spawned: set[Call] = field(default_factory=set)
 
     def loop(self, log: Log, model: Model, agent: Agent | None, history: Sequence[RunState] = ()) -> Loop:
         team = self._narrowed(agent)
@@ -66,15 +66,19 @@ class Team:
 
     def _spawn_tool(self, log: Log, model: Model) -> Tool:
         below = replace(self, depth=self.depth + 1)
+        self.spawned.update(call for call in log.state.all_calls() if call.child)
 
         async def prepare(job: Job, context: CallContext) -> Action:
             agent = self.agents.get(job.agent) if job.agent else None
             if job.agent and agent is None:
                 raise ToolError(f"No agent is named {job.agent!r}. Leave `agent` out, or use: {', '.join(self.agents)}")
             call = log.state.calls[context.call]
-            if call.child is None and len(self.spawned) >= MAX_CHILDREN:
+            if (
+                call.child is None
+                and sum(bool(other.child or not other.outcome) for other in self.spawned) >= MAX_CHILDREN
+            ):
                 raise ToolError(f"A run may spawn at most {MAX_CHILDREN} sub-agents. Do the rest yourself.")
-            self.spawned.add(id(call))
+            self.spawned.add(call)
             details = {
                 "Job": job.task,
                 "Model": agent.model if agent and agent.model else model.profile.label,

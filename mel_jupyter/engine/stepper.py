@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 from mel_jupyter.engine import events as e
 from mel_jupyter.engine import prompts
 from mel_jupyter.engine.compaction import Window
-from mel_jupyter.engine.context import count_rounds, entries_of
+from mel_jupyter.engine.context import count_rounds, entries_of, messages_for
 from mel_jupyter.engine.log import Log
 from mel_jupyter.engine.messages import Request, Usage
 from mel_jupyter.engine.model import Channel, Model, ModelError
@@ -27,11 +27,13 @@ _SUMMARISE_AT_SHARE = 0.6
 _SUMMARISE_AT_TOKENS = 100_000
 
 
-def next_request(window: Window, runs: Sequence[RunState], marks: e.Compacted | None = None) -> Request:
+def request_at(runs: Sequence[RunState]) -> Request:
+    """The request that the last of these runs would send next, or is sending."""
     state = runs[-1]
-    messages = window.messages(entries_of(runs), marks or state.compaction)
+    connected = next((run.connected for run in reversed(runs) if run.connected), e.Connected(model="", window=0))
+    messages = messages_for(entries_of(runs), state.compaction, images=connected.takes_images)
     replies = sum(step.reply is not None for step in state.steps[state.turn_start :])
-    return Request(window.connected.system, window.connected.tools, messages, state.prompt, replies)
+    return Request(connected.system, connected.tools, messages, state.prompt, replies)
 
 
 class Stepper:
@@ -44,7 +46,7 @@ class Stepper:
 
     async def step(self) -> None:
         while True:
-            request, tokens = self._fitted()
+            request, tokens = self.fitted()
             try:
                 with self._rig.budget.reserve(self._model, tokens):
                     self._log.emit(e.StepStarted(tokens=tokens))
@@ -75,13 +77,13 @@ class Stepper:
                 raise ModelError("The model gave no summary, so the conversation is as it was.")
             self._log.emit(e.Summarised(text=reply.text, usage=Usage() if reply.source == "replayed" else reply.usage))
 
-    def _fitted(self) -> tuple[Request, int]:
+    def fitted(self) -> tuple[Request, int]:
         window, state = self._window, self._log.state
-        request = next_request(window, self._runs)
+        request = request_at(self._runs)
         tokens = window.tokens(request.messages)
         budget = int(window.budget(state.compaction) / self._density())
         if tokens > budget and self._compact(tokens, budget):
-            request = next_request(window, self._runs)
+            request = request_at(self._runs)
             tokens = window.tokens(request.messages)
         if tokens > window.usable:
             raise self._too_small(f"The request needs about {tokens:,} tokens, and room for a reply.")

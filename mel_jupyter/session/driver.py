@@ -1,0 +1,253 @@
+"""One run in this kernel: its log, its cards, and whatever work it has under way."""
+
+import asyncio
+import contextvars
+from collections.abc import Callable, Coroutine, Sequence
+from concurrent.futures import Future
+from contextlib import suppress
+from functools import partial
+from typing import Any, Protocol
+
+from mel_jupyter.engine import context
+from mel_jupyter.engine import events as e
+from mel_jupyter.engine.actions import Answer
+from mel_jupyter.engine.fold import apply_unwritten
+from mel_jupyter.engine.log import Pause, RunLog, conclude
+from mel_jupyter.engine.policy import Policy
+from mel_jupyter.engine.secrets import Redactor
+from mel_jupyter.engine.state import RunState
+from mel_jupyter.engine.stepper import request_at
+from mel_jupyter.errors import MelError
+from mel_jupyter.kernel.undo import Direction
+from mel_jupyter.options import Options
+from mel_jupyter.session import turns
+from mel_jupyter.session.assembly import Assembly
+from mel_jupyter.session.attendant import Attendant
+from mel_jupyter.session.host import Cell
+from mel_jupyter.session.kit import Kit
+from mel_jupyter.session.revert import can_revert, revert
+from mel_jupyter.store.journal import JournalFile
+from mel_jupyter.store.rules import Rules
+from mel_jupyter.store.runs import RunStore, load
+from mel_jupyter.view.card import Card
+from mel_jupyter.view.terminal import TextView
+
+Work = Callable[[Assembly], Coroutine[Any, Any, object]]
+
+
+class Peers(Protocol):
+    """What a driver needs of the session that holds it."""
+
+    def history(self, state: RunState) -> Sequence[RunState]: ...
+
+    def ask_again(self, driver: "Driver") -> None: ...
+
+
+class Driver:
+    """Implements `engine.controls.Controls`. Its state changes on the agent's loop only."""
+
+    def __init__(
+        self, kit: Kit, peers: Peers, store: RunStore, journal: JournalFile, state: RunState, redact: Redactor
+    ) -> None:
+        self.kit = kit
+        self.store = store
+        self.journal = journal
+        self.state = state
+        self.log = RunLog(state, journal, redact, self._redraw)
+        self.workspace = kit.workspace()
+        self.policy = Policy(Rules(self.workspace.root))
+        self.fresh = self.first_hand = False
+        self.origin: tuple[Options, Cell] | None = None
+        self.views: dict[Card | TextView, Cell] = {}
+        self.done: Future[object] = Future()
+        """The end of the latest piece of work."""
+        self.done.set_result(None)
+        self.lane = kit.main.lane()
+        self.attendant = Attendant(state, self.lane, Cell(in_kernel=True), None)
+        self._peers = peers
+        self._context = contextvars.copy_context()
+        self._task: asyncio.Task[None] | None = None
+
+    @property
+    def busy(self) -> bool:
+        return not self.done.done()
+
+    def show(self, cell: Cell) -> None:
+        """Draw the run in the current cell. Unless it is busy elsewhere, its output and its questions go there too."""
+        card = Card(self.state, self, self.store.blobs, self.kit.loop) if cell.in_kernel else None
+        view = card or TextView(self.state)
+        view.show()
+        self.views = {**(self.views if card else {}), view: cell}
+        if not self.busy:
+            self.lane, self._context = self.kit.main.lane(), contextvars.copy_context()
+            self.attendant = Attendant(self.state, self.lane, cell, card)
+
+    def card(self) -> Card:
+        """Its latest card, or else a new one that no cell shows."""
+        card = next((view for view in reversed(self.views) if isinstance(view, Card)), None)
+        if card is None:
+            card = Card(self.state, self, self.store.blobs, self.kit.loop)
+            self.views = {**self.views, card: Cell(in_kernel=True)}
+        return card
+
+    def close_views(self, which: Callable[[Cell], bool] = lambda cell: True) -> None:
+        closing = [view for view, cell in self.views.items() if which(cell)]
+        self.views = {view: cell for view, cell in self.views.items() if view not in closing}
+        for view in closing:
+            view.close()
+
+    def settle(self) -> None:
+        """On the agent's loop."""
+        for view in self.views:
+            view.settle()
+
+    def assemble(self) -> Assembly:
+        settings = self.kit.settings()
+        self.log.redact.learn_environment()
+        self.log.redact.learn([settings.api_key.get_secret_value()] if settings.api_key else [])
+        return Assembly(
+            kit=self.kit,
+            log=self.log,
+            lane=self.lane,
+            store=self.store,
+            workspace=self.workspace,
+            settings=settings,
+            policy=self.policy,
+            human=self.attendant,
+            fresh=self.fresh,
+            first_hand=self.first_hand,
+        )
+
+    def launch(self, work: Work, *, as_turn: bool = True) -> Future[object]:
+        """Start `work` from any thread. As a turn, it makes the run active, and its end is the run's end."""
+        done = self.done = Future[object]()
+
+        def begin() -> None:
+            self._task = self.kit.loop.create_task(self._drive(work, as_turn, done))
+
+        self.kit.loop.call_soon_threadsafe(begin, context=self._context)
+        return done
+
+    def resumption(self) -> Work:
+        new_kernel = self.state.kernel != self.kit.id
+        return lambda parts: turns.resumption(parts, self._peers.history(self.state), new_kernel=new_kernel)
+
+    async def _drive(self, work: Work, as_turn: bool, done: Future[object]) -> None:
+        result, failure = None, None
+        try:
+            self.journal.claim()
+            if as_turn:
+                await self._turn(work)
+            else:
+                result = await work(self.assemble())
+        except (Exception, asyncio.CancelledError) as error:
+            failure = _as_error(error)
+        try:
+            self._close_journal()
+            self.settle()
+        finally:
+            done.set_exception(failure) if failure else done.set_result(result)
+
+    async def _turn(self, work: Work) -> None:
+        async def assembled() -> None:
+            await work(self.assemble())
+
+        if not self.state.active:
+            self.log.emit(e.Resumed(kernel=self.kit.id, auto=self.policy.auto))
+        # `conclude` has put these on the card.
+        with suppress(Pause, MelError, asyncio.CancelledError):
+            await conclude(self.log, assembled())
+
+    def _close_journal(self) -> None:
+        try:
+            self.log.checkpoint()
+        except Pause as pause:
+            if not (self.state.ended and self.state.ended.cause == "disk"):
+                self.log.emit(e.Noticed(text=str(pause)))
+        self.journal.release()
+
+    def _redraw(self) -> None:
+        for view in self.views:
+            view.update()
+
+    def _on_loop(self, action: Callable[[], object]) -> None:
+        self.kit.loop.call_soon_threadsafe(action, context=self._context)
+
+    def from_card(self, work: Work, *, as_turn: bool = True) -> None:
+        """No cell is there to raise an error in, so it goes on the card."""
+
+        def report(done: Future[object]) -> None:
+            if error := done.exception():
+                # The journal may belong to another kernel by now.
+                apply_unwritten(self.state, e.Noticed(text=str(error)))
+                self.settle()
+
+        if not self.busy:
+            self.launch(work, as_turn=as_turn).add_done_callback(report)
+
+    def answer(self, gate: str, answer: Answer) -> None:
+        self._on_loop(lambda: self.attendant.click(gate, answer))
+
+    def say(self, text: str) -> None:
+        def deliver() -> None:
+            if self.busy and self.state.active:
+                self.log.emit(e.Said(kind="steering", text=text))
+            elif self.busy:
+                self.done.add_done_callback(lambda _: self.say(text))
+            else:
+                self.from_card(lambda parts: turns.request(parts, self._peers.history(self.state), text))
+
+        if text.strip():
+            self._on_loop(deliver)
+
+    def stop(self) -> None:
+        def cancel() -> None:
+            if self._task and not self._task.cancelling():
+                self._task.cancel()
+
+        # The second hop lets a task that was only just launched begin, so that it records its own end.
+        self._on_loop(lambda: self._on_loop(cancel))
+
+    def resume(self) -> None:
+        def go_on() -> None:
+            if self.state.status != "completed":
+                self.from_card(self.resumption())
+
+        self._on_loop(go_on)
+
+    def undo(self) -> None:
+        self._on_loop(partial(self._revert, "undo"))
+
+    def redo(self) -> None:
+        self._on_loop(partial(self._revert, "redo"))
+
+    def _revert(self, direction: Direction) -> None:
+        if can_revert(self.state, direction):
+            self.from_card(partial(revert, direction=direction), as_turn=False)
+
+    def accept(self, call: str) -> None:
+        def press() -> None:
+            suggested = self.state.calls.get(call)
+            if self.busy:
+                self.done.add_done_callback(lambda _: self.accept(call))
+            elif suggested and suggested.outcome and suggested.outcome.status == "suggested":
+                self.from_card(lambda parts: turns.suggestion(parts, self._peers.history(self.state), call))
+
+        self._on_loop(press)
+
+    def ask_again(self) -> None:
+        self._on_loop(partial(self._peers.ask_again, self))
+
+    def sent(self, step: int) -> str:
+        try:
+            then = load(self.store.journal(self.state.id), self.state.steps[step - 1].started_at)
+        except MelError as error:
+            return str(error)
+        return context.as_text(request_at([*self._peers.history(then), then]))
+
+
+def _as_error(error: BaseException) -> Exception:
+    if isinstance(error, asyncio.CancelledError):
+        return MelError("Stopped.")
+    assert isinstance(error, Exception)
+    return MelError(str(error)) if isinstance(error, Pause) else error

@@ -1,0 +1,40 @@
+"""Where a cell is running, and who might be watching."""
+
+import select
+import sys
+from dataclasses import dataclass
+
+from IPython.core.interactiveshell import InteractiveShell
+
+
+@dataclass(frozen=True)
+class Cell:
+    in_kernel: bool
+    id: str | None = None
+    """The front end's id for the cell, which stays the same when it is run again."""
+    execution: str | None = None
+    allows_stdin: bool = False
+    """False under nbconvert and papermill, where nobody is there."""
+
+    @classmethod
+    def current(cls, shell: InteractiveShell) -> "Cell":
+        kernel = getattr(shell, "kernel", None)
+        if kernel is None:
+            return cls(in_kernel=False)
+        parent = kernel.get_parent("shell")
+        metadata = parent.get("metadata") or {}
+        return cls(
+            in_kernel=True,
+            id=metadata.get("cellId") or metadata.get("colab", {}).get("cell_id"),
+            execution=parent.get("header", {}).get("msg_id"),
+            allows_stdin=bool(parent.get("content", {}).get("allow_stdin")),
+        )
+
+    def can_prompt(self) -> bool:
+        if self.in_kernel:
+            return self.allows_stdin
+        try:
+            # An open pipe that nobody writes to would keep a prompt waiting for ever.
+            return sys.stdin.isatty() or bool(select.select([sys.stdin], [], [], 0.5)[0])
+        except (OSError, ValueError, AttributeError, TypeError):
+            return False

@@ -1,0 +1,84 @@
+"""The runs that this kernel has in memory, and the way to the rest on disk."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+
+from mel_jupyter.engine.events import Event
+from mel_jupyter.engine.secrets import Redactor
+from mel_jupyter.engine.state import RunState
+from mel_jupyter.errors import MelError
+from mel_jupyter.session.driver import Driver, Peers
+from mel_jupyter.session.host import Cell
+from mel_jupyter.session.kit import Kit
+from mel_jupyter.store.runs import RunStore, load, until
+
+LIVE_CARDS = 40
+"""Older runs leave memory. Their cards keep their records and lose their buttons, until `%mel show`."""
+
+
+class Registry:
+    def __init__(self, kit: Kit, peers: Peers) -> None:
+        self._kit = kit
+        self._peers = peers
+        self._drivers: dict[str, Driver] = {}
+        self._stores: dict[str, RunStore] = {}
+        """Where each run was made, since `%cd` can lead a conversation into another workspace."""
+
+    def add(self, driver: Driver) -> Driver:
+        if replaced := self._drivers.pop(driver.state.id, None):
+            replaced.close_views()
+        idle = [held for held in self._drivers.values() if not held.busy and not held.journal.behind]
+        # Runs with no card go first, so that a busy schedule does not take the buttons off a notebook.
+        for old in sorted(idle, key=lambda held: bool(held.views))[: max(0, len(idle) + 1 - LIVE_CARDS)]:
+            self._drivers.pop(old.state.id).close_views()
+        self._drivers[driver.state.id], self._stores[driver.state.id] = driver, driver.store
+        return driver
+
+    def named(self, name: str) -> Driver:
+        return self.driver(name if name in self._drivers else self._kit.store().find(name))
+
+    def driver(self, run: str) -> Driver:
+        if held := self._held(run):
+            return held
+        store = self._store(run)
+        journal = store.journal(run, self._kit.settings().event_cap)
+        return self.add(Driver(self._kit, self._peers, store, journal, load(journal), Redactor()))
+
+    def state(self, run: str, events: int | None = None) -> RunState | None:
+        """A run as it stands, or as it stood after `events`. None if it has been deleted."""
+        held = self._held(run)
+        if held and events in (None, held.state.structural_events):
+            return held.state
+        journal = self._store(run).journal(run)
+        return load(journal, events) if journal.path.exists() else None
+
+    def events(self, state: RunState) -> list[Event]:
+        return list(until(self._store(state.id).journal(state.id).read(), state.structural_events))
+
+    def latest(self) -> Iterator[RunState]:
+        """Readable runs, newest first: of this notebook where it is known, else of this workspace."""
+        store, notebook = self._kit.store(), self._kit.workspace().notebook
+        for run in store.ids():
+            with suppress(MelError):
+                if notebook and run not in self._drivers and store.started(run).notebook != str(notebook):
+                    continue
+                if state := self.state(run):
+                    yield state
+
+    def any_busy(self) -> bool:
+        return any(driver.busy and driver.views for driver in self._drivers.values())
+
+    def clear_cell(self, cell: Cell) -> None:
+        """A cell is being run again, so its cards are gone from the page."""
+        for driver in list(self._drivers.values()):
+            if any(shown.id == cell.id for shown in driver.views.values()):
+                driver.close_views(lambda shown: shown.id == cell.id)
+                if driver.busy and not driver.views:
+                    driver.stop()
+
+    def _store(self, run: str) -> RunStore:
+        return self._stores.get(run) or self._kit.store()
+
+    def _held(self, run: str) -> Driver | None:
+        held = self._drivers.get(run)
+        return held if held and (held.busy or not (held.state.active or held.journal.outdated)) else None

@@ -1,0 +1,211 @@
+"""The runs of one kernel: starting them, finding them again, and making a cell wait for them."""
+
+import sys
+import threading
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future
+from contextlib import ExitStack, suppress
+from dataclasses import replace
+from functools import cache, partial
+from pathlib import Path
+
+from IPython.core.interactiveshell import InteractiveShell
+from traitlets.config import Config
+
+from mel_jupyter.engine import events as e
+from mel_jupyter.engine.fold import fold
+from mel_jupyter.engine.log import scrubbed
+from mel_jupyter.engine.secrets import Redactor
+from mel_jupyter.engine.state import RunState
+from mel_jupyter.errors import MelError
+from mel_jupyter.kernel.tap import tap
+from mel_jupyter.models.connect import default_spec, warm
+from mel_jupyter.options import Options, suggestion
+from mel_jupyter.session import turns
+from mel_jupyter.session.agents import Instructions
+from mel_jupyter.session.conversation import Conversation, since_summary
+from mel_jupyter.session.driver import Driver, Work
+from mel_jupyter.session.handle import Run
+from mel_jupyter.session.host import Cell
+from mel_jupyter.session.kit import Kit
+from mel_jupyter.session.registry import Registry
+from mel_jupyter.settings import Settings, load_settings
+from mel_jupyter.store.runs import new_run_id
+from mel_jupyter.view.card import owns_comm
+
+
+class Session:
+    def __init__(self, shell: InteractiveShell) -> None:
+        self.kit = Kit(shell)
+        self.runs = Registry(self.kit, self)
+        self.conversation = Conversation()
+        self._latest: Driver | None = None
+        self._taps = ExitStack()
+        shell.events.register("pre_run_cell", self._before_cell)
+        shell.events.register("post_run_cell", lambda result: self._taps.close())
+
+    def start(self, prompt: str, options: Options, *, schedule: str | None = None, cell: Cell | None = None) -> Run:
+        """On the main thread. A scheduled run has no card, no conversation and nobody to ask."""
+        kit, cell = self.kit, cell or Cell.current(self.kit.shell)
+        self.check(prompt, options)
+        settings, store, run = kit.settings(), kit.store(), new_run_id()
+        attached = [self._attachment(name, settings) for name in options.with_]
+        notice = store.prepare(settings)
+        earlier = [] if schedule else self.conversation.add(run, cell, new=options.new)
+        history = since_summary(earlier, self.runs.state)
+
+        redact = Redactor([*kit.namespace.secrets(), settings.api_key.get_secret_value() if settings.api_key else ""])
+        redact.learn_environment()
+        started, line = scrubbed(self._started(run, prompt, options, history, schedule), redact)
+        journal = store.journal(run, settings.event_cap)
+        journal.claim()
+        journal.append(started, line)
+        driver = self.runs.add(Driver(kit, self, store, journal, fold([started]), redact))
+        driver.policy.auto, driver.fresh, driver.first_hand = driver.state.auto, options.fresh, True
+        driver.origin = options, cell
+        if notice:
+            driver.log.emit(e.Noticed(text=notice))
+        if not schedule:
+            self._latest = driver
+            driver.show(cell)
+        handle = Run(driver)
+        if options.out:
+            kit.shell.user_ns[options.out] = handle
+        scene = driver.assemble().look()
+        work = partial(turns.request, history=history, text=prompt, scene=scene, attached=attached)
+        if options.background:
+            driver.launch(work)
+        else:
+            self._complete(driver, work)
+        return handle
+
+    def resume(self, driver: Driver, *, auto: bool) -> None:
+        if driver.busy or driver.state.active:
+            raise MelError(f"Run {driver.state.id} is still going. `%mel show {driver.state.id}` shows it.")
+        self.conversation.take_up(driver.state)
+        self._latest = driver
+        driver.policy.auto |= auto or self.kit.auto
+        driver.close_views()
+        if driver.state.status == "completed":
+            self.show(driver)
+        else:
+            driver.show(Cell.current(self.kit.shell))
+            self._complete(driver, driver.resumption())
+
+    def show(self, driver: Driver) -> None:
+        driver.show(Cell.current(self.kit.shell))
+        if not driver.busy:
+            self.kit.on_loop(driver.settle)
+
+    def perform(self, driver: Driver, work: Work) -> object:
+        """Do a piece of work that is no turn, such as an undo, while the cell waits."""
+        if driver.busy or driver.state.active:
+            raise MelError(f"Run {driver.state.id} is still going. Stop it, or wait for it, first.")
+        return self._block(driver, partial(driver.launch, work, as_turn=False))
+
+    def last_run(self) -> Run | None:
+        if self._latest:
+            return Run(self._latest)
+        return next((Run(self.runs.driver(state.id)) for state in self.runs.latest()), None)
+
+    def history(self, state: RunState) -> Sequence[RunState]:
+        found = (self.runs.state(turn.run, turn.events) for turn in state.started.history)
+        return [earlier for earlier in found if earlier]
+
+    def ask_again(self, driver: Driver) -> None:
+        options, cell = driver.origin or (Options(model=driver.state.started.model), Cell(in_kernel=True))
+        again = replace(options, fresh=True, background=True)
+        # As a new execution of the same cell, so that it takes the old turn's place.
+        start = partial(self.start, driver.state.started.prompt, again, cell=replace(cell, execution=new_run_id()))
+        driver.from_card(lambda parts: parts.lane.call(start), as_turn=False)
+
+    def check(self, prompt: str, options: Options) -> None:
+        if threading.current_thread() is not threading.main_thread():
+            raise MelError("Start the agent from a cell, not from a thread. For runs side by side, use --background.")
+        if not prompt.strip():
+            raise MelError("There is no request. Write it after `%agent`, or on the lines below `%%agent`.")
+        if options.background and not self.kit.main.can_background:
+            raise MelError("--background needs a Jupyter kernel. Leave it out here.")
+        if options.as_:
+            Instructions(self.kit.workspace().root).agent(options.as_)
+
+    def _attachment(self, name: str, settings: Settings) -> str | Path:
+        with suppress(KeyError):
+            return f"Attached variable {name}:\n{self.kit.namespace.describe(name, settings.share)}"
+        if Path(name).expanduser().exists():
+            return Path(name).expanduser()
+        names = sorted(self.kit.namespace.names())[:20]
+        raise MelError(f"--with {name}: no variable or file has that name. {suggestion(name, names) if names else ''}")
+
+    def _started(
+        self, run: str, prompt: str, options: Options, history: Sequence[RunState], schedule: str | None
+    ) -> e.Started:
+        notebook = self.kit.workspace().notebook
+        return e.Started(
+            id=run,
+            prompt=prompt,
+            history=tuple(e.Turn(run=state.id, events=state.structural_events) for state in history),
+            mode="ask" if options.ask else "plan" if options.plan else "act",
+            auto=options.auto or (self.kit.auto and not schedule),
+            model=options.model,
+            agent=options.as_,
+            max_steps=options.max_steps,
+            budget=options.budget,
+            kernel=self.kit.id,
+            cwd=str(Path.cwd()),
+            notebook=str(notebook) if notebook else None,
+            schedule=schedule,
+        )
+
+    def _complete(self, driver: Driver, work: Work) -> None:
+        """A run that does not complete ends its cell in an error, so that Run All stops there."""
+        self._block(driver, partial(driver.launch, work))
+        ended = driver.state.ended
+        if ended and ended.status != "completed":
+            in_terminal = type(self.kit.shell) is InteractiveShell
+            resume = "`mel-jupyter resume` (`%mel resume` in a notebook)" if in_terminal else "`%mel resume`"
+            advice = f"Continue with {resume}."
+            if ended.cause == "gate":
+                advice = f"Use --auto to act without asking, or {resume} where you can answer."
+            raise MelError(
+                ended.message if ended.status == "failed" and not driver.state.steps else f"{ended.message} {advice}"
+            )
+
+    def _block(self, driver: Driver, launch: Callable[[], Future[object]]) -> object:
+        attendant = driver.attendant
+        with tap(self.kit.shell, owns_comm) as attendant.clicks_arrive:
+            attendant.blocking = True
+            done = launch()
+            try:
+                while True:
+                    try:
+                        driver.lane.serve(done)
+                        return done.result()
+                    except KeyboardInterrupt:
+                        driver.stop()
+            finally:
+                attendant.blocking, attendant.clicks_arrive = False, True
+
+    def _before_cell(self, info: object) -> None:
+        cell = Cell.current(self.kit.shell)
+        if cell.id:
+            self.runs.clear_cell(cell)
+        if self.runs.any_busy():
+            # So that a background run's buttons work while this cell runs.
+            self._taps.enter_context(tap(self.kit.shell, owns_comm))
+
+
+def current_session(*, script: bool = True) -> Session:
+    """Outside IPython, a script's agent works on the script's own globals."""
+    if not InteractiveShell.initialized():
+        config = Config({"HistoryManager": {"enabled": False}})
+        InteractiveShell.instance(config=config, user_module=sys.modules["__main__"] if script else None)
+    return _session_of(InteractiveShell.instance())
+
+
+_session_of = cache(Session)
+
+
+def warm_up() -> None:
+    if spec := default_spec(load_settings()):
+        warm(spec)

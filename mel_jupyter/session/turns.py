@@ -1,0 +1,87 @@
+"""The pieces of work that a run can be set to: a new request, a resumption, a suggestion, a summary."""
+
+import asyncio
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from mel_jupyter.engine import events as e
+from mel_jupyter.engine import prompts
+from mel_jupyter.engine.actions import Outcome
+from mel_jupyter.engine.model import ModelError
+from mel_jupyter.engine.output import RESULT_BYTES, cap
+from mel_jupyter.engine.scene import Scene
+from mel_jupyter.engine.state import RunState
+from mel_jupyter.engine.tool import CallContext, ToolError
+from mel_jupyter.errors import MelError
+from mel_jupyter.session.assembly import Assembly
+
+
+async def request(
+    parts: Assembly,
+    history: Sequence[RunState],
+    text: str,
+    scene: Scene | None = None,
+    attached: Sequence[str | Path] = (),
+) -> None:
+    log = parts.log
+    for call in log.state.steps[-1].calls if log.state.steps else ():
+        if call.outcome is None and not call.started:
+            log.emit(e.CallFinished(call=call.key, outcome=Outcome(status="skipped", note=prompts.NOT_RUN)))
+    extras = "\n\n".join([await _read(parts, item) if isinstance(item, Path) else item for item in attached])
+    scene = scene or await parts.lane.call(parts.look)
+    log.emit(e.Said(kind="request", text=text, scene=scene, attached=prompts.with_mode(extras, log.state.started.mode)))
+    loop = await parts.loop(history)
+    if loop.stepper.conversation_is_long():
+        # Without a summary, compaction still makes it fit, and a failure of the model shows at the first step.
+        with suppress(ModelError):
+            await loop.stepper.summarise()
+    await loop.run()
+
+
+async def resumption(parts: Assembly, history: Sequence[RunState], *, new_kernel: bool) -> None:
+    state = parts.log.state
+    if not state.prompt:
+        await request(parts, history, state.started.prompt)
+        return
+    if new_kernel:
+        scene = await parts.lane.call(parts.look)
+        gone = sorted(_names_known([*history, state]) - await parts.lane.call(parts.kit.namespace.names))
+        listed = f" These variables are gone: {', '.join(gone)}." if gone else ""
+        parts.log.emit(e.Noticed(text=f"This is a new kernel.{listed}"))
+        note = f"The kernel was restarted, and this run has been resumed.{listed} Make again only what you still need."
+        parts.log.emit(e.Said(kind="note", text=note, scene=scene))
+    await (await parts.loop(history)).run()
+
+
+async def suggestion(parts: Assembly, history: Sequence[RunState], key: str) -> None:
+    await (await parts.loop(history)).dispatcher.accept(parts.log.state.calls[key])
+
+
+async def summary(parts: Assembly, history: Sequence[RunState]) -> None:
+    await (await parts.loop(history)).stepper.summarise()
+
+
+def _names_known(runs: Sequence[RunState]) -> set[str]:
+    names: set[str] = set()
+    for run in runs:
+        for entry in run.entries:
+            if isinstance(entry, e.Said) and entry.scene:
+                names |= entry.scene.variables.keys()
+        for change in (change for call in run.all_calls() if call.outcome for change in call.outcome.variables):
+            (names.discard if change.kind == "deleted" else names.add)(change.name)
+    return names
+
+
+async def _read(parts: Assembly, path: Path) -> str:
+    """The user named this file, which is all the approval that reading it needs."""
+    name = "list_dir" if await asyncio.to_thread(path.is_dir) else "read_file"
+    tool = next(tool for tool in parts.built_in_tools() if tool.spec.name == name)
+    written: list[str] = []
+    try:
+        action = await tool.prepare({"path": str(path)}, CallContext(parts.log.state.id, {}, RESULT_BYTES))
+        outcome = await action.apply(written.append)
+    except ToolError as error:
+        raise MelError(f"Cannot attach {path}: {error}") from None
+    look = "\nUse read_file to see the image." if outcome.images else ""
+    return f"Attached file {path}:\n{cap(parts.log.redact(''.join(written) + outcome.text), RESULT_BYTES)}{look}"
