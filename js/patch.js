@@ -1,0 +1,73 @@
+/** Applies the kernel's changes (view/blocks.py) to the page, touching as little as it can. */
+
+/** @typedef {{key: string, html?: string, kept?: number, children?: Patch[]}} Patch */
+/** @typedef {{key: string, html: string, element: Element, children: Drawn[]}} Drawn */
+
+/** Folds that the user has opened or closed. The kernel no longer decides for these. */
+export const toggled = new WeakSet();
+
+/** @param {string} html */
+export function parse(html) {
+  const template = document.createElement("template");
+  template.innerHTML = html;
+  return /** @type {Element} */ (template.content.firstElementChild);
+}
+
+/**
+ * @param {Drawn | undefined} old
+ * @param {Patch} patch
+ * @returns {Drawn}
+ */
+export function applyPatch(old, { key, html, kept, children }) {
+  const drawn = old ?? { key, html: html ?? "", element: parse(html ?? ""), children: [] };
+  if (html !== undefined && html !== drawn.html) {
+    drawn.element = /** @type {Element} */ (morph(drawn.element, parse(html)));
+    drawn.html = html;
+  }
+  if (children && (children.length || drawn.children.length)) {
+    const leaving = new Map(drawn.children.splice(kept ?? 0).map((child) => [child.key, child]));
+    const patched = children.map((child) => {
+      const before = leaving.get(child.key);
+      leaving.delete(child.key);
+      return applyPatch(before, child);
+    });
+    for (const child of leaving.values()) child.element.remove();
+    const slot = drawn.element.matches("[data-slot]") ? drawn.element : drawn.element.querySelector("[data-slot]");
+    for (const child of patched) {
+      const previous = drawn.children.at(-1)?.element;
+      const next = (previous ? previous.nextSibling : slot?.firstChild) ?? null;
+      // Moving an element that is already in place would take the focus from it.
+      if (next !== child.element) slot?.insertBefore(child.element, next);
+      drawn.children.push(child);
+    }
+  }
+  return drawn;
+}
+
+/**
+ * Makes `node` like `target`, leaving alone what is typed, selected or unfolded.
+ * @param {ChildNode} node
+ * @param {ChildNode} target
+ * @returns {ChildNode}
+ */
+function morph(node, target) {
+  if (node.nodeName !== target.nodeName) {
+    node.replaceWith(target);
+    return target;
+  }
+  if (!(node instanceof Element && target instanceof Element)) {
+    if (node.nodeValue !== target.nodeValue) node.nodeValue = target.nodeValue;
+    return node;
+  }
+  for (const name of new Set([...node.getAttributeNames(), ...target.getAttributeNames()])) {
+    const value = target.getAttribute(name);
+    if (name === "data-lm-suppress-shortcuts" || (name === "open" && toggled.has(node))) continue;
+    if (value === null) node.removeAttribute(name);
+    else if (value !== node.getAttribute(name)) node.setAttribute(name, value);
+  }
+  if (node.matches("[data-slot], [data-fetched]")) return node;
+  const [before, after] = [[...node.childNodes], [...target.childNodes]];
+  after.forEach((child, index) => (before[index] ? morph(before[index], child) : node.append(child)));
+  for (const extra of before.slice(after.length)) extra.remove();
+  return node;
+}

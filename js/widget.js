@@ -1,0 +1,157 @@
+/**
+ * The widget. It draws what the kernel sends in the widget's own views and, once the output has become a static
+ * record, in that record's place. The notebook saves only the record.
+ */
+
+import { bell, Watch } from "./bell.js";
+import { View } from "./view.js";
+
+/**
+ * @typedef {object} Model
+ * @property {(name: string) => any} get
+ * @property {(name: string, listener: (message: any) => void) => void} on
+ * @property {(message: unknown) => void} send
+ */
+
+class Card {
+  /** @type {View[]} */
+  views = [];
+  /** The static content of each record that a view stands in for. @type {Map<Element, Node[]>} */
+  covered = new Map();
+  /** The number of the last frame, or null while a whole one is awaited. @type {number | null} */
+  number = null;
+  /** @type {number | undefined} */
+  recordsAtFirst;
+  /** @type {Set<string> | undefined} */
+  announced;
+  retry = 0;
+  life = new AbortController();
+
+  /**
+   * @param {Model} model
+   * @param {AbortSignal} signal
+   */
+  constructor(model, signal) {
+    this.model = model;
+    const id = model.get("card");
+    this.records = document.getElementsByClassName(`mel-record-${id}`);
+    this.watch = new Watch(id, () => this.views.map((view) => view.root), this.life.signal);
+    model.on("msg:custom", (message) => this.receive(message));
+    model.on("comm_live_update", () => this.end());
+    signal.addEventListener("abort", () => this.end());
+    this.observer = new MutationObserver((changes) => changes.some(bringsRecord) && this.coverRecords());
+    this.observer.observe(document.body, { childList: true, subtree: true });
+    this.addView();
+  }
+
+  addView() {
+    const view = new View((message) => this.model.send(message), this.life.signal);
+    this.views.push(view);
+    this.greet();
+    return view;
+  }
+
+  /** Asks for a whole frame, and again ever more slowly, as a busy kernel may leave a message in its queue. */
+  greet(wait = 1000) {
+    this.number = null;
+    clearTimeout(this.retry);
+    if (this.life.signal.aborted) return;
+    this.model.send({ do: "hello", page: bell.page, shared: !!document.querySelector(".jp-Notebook") });
+    if (wait < 10000) this.retry = setTimeout(() => this.greet(wait * 3), wait);
+  }
+
+  freeView() {
+    return this.views.find((view) => !view.isHeld && !view.root.isConnected) ?? this.addView();
+  }
+
+  /** @param {any} message */
+  receive({ step, html, number, whole, patch, facts }) {
+    if (step) return this.views.forEach((view) => view.showStep(step, html));
+    if (!whole && this.number === null) return;
+    if (!whole && number - 1 !== this.number) return this.greet();
+    clearTimeout(this.retry);
+    this.number = number;
+    // After a reload, the notebook no longer takes updates to this output.
+    this.recordsAtFirst ??= facts.records;
+    const isStale = facts.firstPage !== bell.page && facts.records !== this.recordsAtFirst;
+    for (const view of this.views) {
+      view.draw(patch);
+      view.root.toggleAttribute("data-stale", isStale);
+    }
+    if (whole) this.coverRecords();
+    if (facts.status) this.watch.update(facts);
+    this.announce(facts.news ?? []);
+  }
+
+  /** @param {[string, string][]} news */
+  announce(news) {
+    const fresh = news.filter(([key]) => this.announced && !this.announced.has(key));
+    this.announced = new Set(news.map(([key]) => key));
+    const view = this.views.find(({ root }) => root.isConnected);
+    if (view && fresh.length) view.announcer.textContent = fresh.map(([, text]) => text).join(" ");
+  }
+
+  coverRecords() {
+    for (const record of [...this.records]) {
+      if (this.views.some((view) => record.contains(view.root))) continue;
+      const view = this.freeView();
+      if (!view.drawn) return;
+      this.uncover(view);
+      this.covered.set(record, [...record.childNodes]);
+      view.moveTo(record);
+      this.watch.follow(view.root);
+    }
+  }
+
+  /** @param {View} view */
+  uncover({ root }) {
+    const record = root.parentElement;
+    const content = record && this.covered.get(record);
+    if (!content) return;
+    record.replaceChildren(...content);
+    this.covered.delete(record);
+  }
+
+  /**
+   * @param {HTMLElement} host
+   * @param {AbortSignal} signal
+   */
+  render(host, signal) {
+    const view = this.freeView();
+    view.isHeld = true;
+    this.uncover(view);
+    view.moveTo(host);
+    this.watch.follow(view.root);
+    signal.addEventListener("abort", () => (view.isHeld = false));
+  }
+
+  end() {
+    this.life.abort();
+    this.observer.disconnect();
+    clearTimeout(this.retry);
+    for (const view of this.views) {
+      this.uncover(view);
+      view.freeze();
+    }
+  }
+}
+
+/** @param {MutationRecord} change */
+function bringsRecord({ target, addedNodes }) {
+  return target instanceof Element && [...addedNodes].some((node) => node instanceof Element) && !target.closest(".mel-view");
+}
+
+export default () => {
+  /** @type {Card} */
+  let card;
+  return {
+    /** @param {{model: Model, signal: AbortSignal}} widget */
+    initialize({ model, signal }) {
+      card = new Card(model, signal);
+    },
+    /** @param {{el: HTMLElement, signal: AbortSignal}} view */
+    render({ el, signal }) {
+      card.render(el, signal);
+    },
+  };
+};

@@ -1,0 +1,69 @@
+"""The run log."""
+
+from collections.abc import Sequence
+from datetime import datetime
+
+from mel_jupyter.engine.state import RunState
+from mel_jupyter.view import lines, wording
+from mel_jupyter.view.blocks import Block, group
+from mel_jupyter.view.layout import ROOT, status_html
+from mel_jupyter.view.markup import Html, el
+from mel_jupyter.view.record import styled
+from mel_jupyter.view.text import count, dotted, duration, one_line, plain
+from mel_jupyter.view.transcript import checklist
+
+
+def runs_bundle(states: Sequence[RunState], total: int) -> dict[str, str]:
+    """`states` are the runs to list, of the `total` that there are."""
+    if not states:
+        return {"text/plain": "No runs in this workspace yet."}
+    heading = count(total, "run") if total == len(states) else f"The latest {len(states):,} of {count(total, 'run')}"
+    rows = [Block("heading", el("p.title", heading)), *(Block(state.id, _row(state)) for state in states)]
+    text = "\n".join([heading, *(line for state in states for line in _lines(state))])
+    return {"text/html": str(styled(group("runs", ROOT, rows))), "text/plain": plain(text)}
+
+
+def _facts(state: RunState) -> str:
+    started = state.started
+    return dotted(
+        _when(started.time),
+        started.notebook,
+        f"schedule {started.schedule}" if started.schedule else "",
+        wording.model_name(state),
+        duration(state.seconds),
+        wording.spent(state.usage),
+        wording.chip(state),
+        *wording.badges(state),
+    )
+
+
+def _when(time: float) -> str:
+    try:
+        return f"{datetime.fromtimestamp(time):%Y-%m-%d %H:%M}"
+    except (OverflowError, OSError, ValueError):
+        return ""
+
+
+def _next_step(state: RunState) -> str:
+    return "" if state.active or state.status == "completed" else f"%mel resume {state.id}"
+
+
+def _row(state: RunState) -> Html:
+    return el(
+        "div.run",
+        el("p", status_html(state), " ", one_line(state.started.prompt)),
+        el("p.quiet", el("code", state.id), " · ", _facts(state)),
+        checklist(state.task_card, still=True) if state.task_card and state.tasks else None,
+        el("p.quiet", "To continue: ", el("code", _next_step(state))) if _next_step(state) else None,
+    )
+
+
+def _lines(state: RunState) -> list[str]:
+    glyph, label = wording.status(state)
+    return [
+        "",
+        dotted(f"{glyph} {label}", one_line(state.started.prompt)),
+        "  " + dotted(state.id, state.status, _facts(state)),
+        *(lines.task_lines(state.task_card) if state.task_card else ()),
+        *([f"  To continue: {_next_step(state)}"] if _next_step(state) else ()),
+    ]
