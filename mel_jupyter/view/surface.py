@@ -19,8 +19,6 @@ from mel_jupyter.view.blocks import Block, patch
 FRAME_SECONDS = 0.05
 _WIDGET_TYPE = "application/vnd.jupyter.widget-view+json"
 _UNDRAWN = "The agent's card. If its kernel has gone, %mel show draws the run again and %mel resume continues it."
-    "The agent's card appears here. If its kernel has gone, %mel show draws the run again and %mel resume continues it."
-)
 _open_comms: set[str] = set()
 
 Frame = tuple[Block, dict[str, Any]]
