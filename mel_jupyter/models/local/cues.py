@@ -12,7 +12,7 @@ Act with one short code block, with no comments, and you will be shown its resul
 EXAMPLE = (
     (
         "user",
-        "Variables:\ncars: DataFrame, columns make (str), kg (int64), year (int64)\n\nDrop the cars made before 1990.",
+        "cars: DataFrame (make str, kg int64, year int64)\n\nDrop the cars made before 1990.",
     ),
     ("assistant", "```python\ncars = cars[cars['year'] >= 1990].copy()\n```"),
     ("user", "Result: [rebound cars: 90 → 71 rows]\n\nWhich make is the lightest?\nPrint the answer."),

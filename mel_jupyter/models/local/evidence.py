@@ -9,16 +9,10 @@ from mel_jupyter.engine.messages import ToolResult
 from mel_jupyter.models.local import cues
 from mel_jupyter.models.local.blocks import arguments_of
 from mel_jupyter.models.local.plans import Step
+from mel_jupyter.models.local.previews import TABLES, files_named
 
-TABLES = (".csv", ".tsv", ".jsonl", ".xlsx", ".parquet")
-_ENDINGS = "csv|tsv|jsonl?|xlsx|parquet|py|ipynb|r|sql|sh|js|html|css|md|rst|txt|log|toml|ya?ml|ini|cfg|png|pdf|svg"
-_FILE = re.compile(rf"""["'`]([^"'`\n]+\.(?:{_ENDINGS}))["'`]|([\w~./\\-]+\.(?:{_ENDINGS}))\b(?!\()""", re.IGNORECASE)
 # What run_python adds to a snippet's output when it drew or changed something.
 _NOTE = re.compile(r"^\[(\d+ figures? shown|(made|rebound|changed) \w+:|\w+: deleted).*\]$", re.MULTILINE)
-
-
-def files_named(text: str) -> list[str]:
-    return list(dict.fromkeys(quoted or bare for quoted, bare in _FILE.findall(text)))
 
 
 def shortfall(step: Step, results: Sequence[ToolResult]) -> str | None:

@@ -4,20 +4,18 @@ The model fills in one constrained piece at a time. Ticks are never its to write
 """
 
 import json
-import re
 import uuid
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 from mel_jupyter.engine.messages import Reply, Request, ToolCall, Usage, UserMessage
 from mel_jupyter.engine.model import OnFragment, Profile
 from mel_jupyter.engine.output import cap
 from mel_jupyter.engine.tasks import TOOL_NAME, Task
-from mel_jupyter.models.local import blocks, cues, plans
+from mel_jupyter.models.local import blocks, cues, plans, previews
 from mel_jupyter.models.local.client import Ask, Completion
-from mel_jupyter.models.local.evidence import TABLES, files_named, shortfall
+from mel_jupyter.models.local.evidence import shortfall
 from mel_jupyter.models.local.plans import Step
 from mel_jupyter.models.local.turn import Turn
 
@@ -27,14 +25,14 @@ ATTEMPTS = 4
 """Actions for one step."""
 _RESAMPLES = 2
 _PREVIEWS = 3
-_TABLE_LINES = 3
-_TEXT_LINES = 200
+_OWN_TOOLS = frozenset({TOOL_NAME, previews.INSPECT})
+"""Called by the harness, never by the model."""
 
 
 class Harness:
     def __init__(self, complete: Complete, label: str, window: int) -> None:
         self._complete = complete
-        self.profile = Profile(label, window, instructions=cues.SYSTEM, tools=blocks.WITH_FORM | {TOOL_NAME})
+        self.profile = Profile(label, window, instructions=cues.SYSTEM, tools=blocks.WITH_FORM | _OWN_TOOLS)
 
     def price(self, input_tokens: int, output_tokens: int) -> float:
         return 0
@@ -54,7 +52,7 @@ class _Move:
         self._complete = complete
         self._request = request
         self._on_fragment = on_fragment
-        self._tools = [tool for tool in request.tools if tool.name != TOOL_NAME]
+        self._tools = [tool for tool in request.tools if tool.name not in _OWN_TOOLS]
         self._turn = Turn.of(request.messages)
 
     async def make(self) -> Reply:
@@ -80,20 +78,19 @@ class _Move:
     async def _plan(self) -> None:
         turn = self._turn
         request = "\n".join([turn.request, *turn.sent_back])
-        ask = plans.ask_for_plan(request, may_chat=not _names_something(request, turn.background))
+        about_data = previews.files_named(request) or previews.variables_named(request, turn.background)
+        ask = plans.ask_for_plan(request, may_chat=not about_data)
         self.plan = plans.plan_text(request, (await self._ask(ask)).text)
         turn.steps = plans.steps_in(self.plan) or [Step("any", request)]
 
     def _preview(self, step: Step) -> Reply | None:
-        """Read the files that the step names: left alone, the model guesses what they hold."""
-        turn = self._turn
-        unread = [name for name in files_named(step.title)[:_PREVIEWS] if name not in {*turn.previewed, *turn.files}]
+        turn, offered = self._turn, {tool.name for tool in self._request.tools}
         calls = [
-            _call("read_file", {"path": name, "limit": _TABLE_LINES if name.endswith(TABLES) else _TEXT_LINES})
-            for name in unread
-            if any(tool.name == "read_file" for tool in self._tools) and not turn.results and _is_file(name)
+            _call(name, arguments)
+            for name, arguments in list(previews.wanted(step.title, turn.background))[:_PREVIEWS]
+            if name in offered and arguments not in turn.previewed and arguments.get("path") not in turn.files
         ]
-        return Reply(calls=tuple(calls)) if calls else None
+        return Reply(calls=tuple(calls)) if calls and not turn.results else None
 
     async def _advance(self, step: Step) -> Reply:
         turn, results = self._turn, self._turn.results
@@ -107,7 +104,7 @@ class _Move:
 
     async def _act(self, step: Step) -> Reply:
         turn = self._turn
-        files = {path: text for path, text in turn.files.items() if not path.endswith(TABLES)}
+        files = {path: text for path, text in turn.files.items() if not path.lower().endswith(previews.TABLES)}
         names = [tool.name for tool in self._tools]
         if step.kind == "tell":
             names = [name for name in names if name not in ("edit_file", "write_file")]
@@ -163,20 +160,6 @@ def _last_result(turn: Turn) -> str:
     if last.status == "ok":
         return "What ran did not do it."
     return f"The last attempt ended with: {cap(last.text.strip().rpartition(chr(10))[2], 300)}"
-
-
-def _names_something(request: str, background: str) -> bool:
-    """Whether the request speaks of a file, a variable or a column, and so cannot be answered from memory."""
-    variables = "\n".join(re.findall(r"^\w+: .*", background, re.MULTILINE))
-    words, known = (set(re.findall(r"[^\W\d]\w+", text.lower())) for text in (request, variables))
-    return bool(files_named(request) or words & known)
-
-
-def _is_file(name: str) -> bool:
-    try:
-        return Path(name).expanduser().is_file()
-    except (OSError, RuntimeError):
-        return False
 
 
 def _write_tasks(tasks: Sequence[Task], *, tick: bool = False) -> Reply:

@@ -7,12 +7,13 @@ before it, so the chat only grows, and the server's prompt cache stays warm.
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 from mel_jupyter.engine import prompts
-from mel_jupyter.engine.messages import Message, Reply, ToolCall, ToolResult, UserMessage
+from mel_jupyter.engine.messages import Message, Reply, ToolResult, UserMessage
 from mel_jupyter.engine.tasks import TOOL_NAME, Task, TaskList
 from mel_jupyter.engine.tool import InvalidCall, validate
-from mel_jupyter.models.local import blocks, cues
+from mel_jupyter.models.local import blocks, cues, previews
 from mel_jupyter.models.local.client import Chat
 from mel_jupyter.models.local.evidence import shortfall
 from mel_jupyter.models.local.plans import Step, steps_in
@@ -38,7 +39,7 @@ class Turn:
     """Of the current step."""
     steering: str = ""
     """What the user added to the current step."""
-    previewed: set[str] = field(default_factory=set)
+    previewed: list[dict[str, Any]] = field(default_factory=list)
     files: dict[str, str] = field(default_factory=dict)
     """The text of each file that the model has seen in this turn."""
     answer: str = ""
@@ -108,7 +109,7 @@ class Turn:
 
     def _recall(self, reply: Reply) -> None:
         self.steps = steps_in(reply.thinking) or self.steps
-        made = [call for call in reply.calls if call.name != TOOL_NAME and not _is_preview(call)]
+        made = [call for call in reply.calls if call.name != TOOL_NAME and not previews.is_preview(call)]
         if made:
             self._exchange(self.action_cue, "\n".join(map(blocks.render, made)))
         elif not reply.calls and reply.text != self.answer:
@@ -128,9 +129,9 @@ class Turn:
             self.files[path] = result.text if name == "read_file" else str(arguments.get("content"))
         elif result.status == "ok" and name == "edit_file" and path in self.files:
             self.files[path] = self.files[path].replace(str(arguments.get("old")), str(arguments.get("new")))
-        if _is_preview(result.call):
-            self.previewed.add(path)
-            self.unsaid.append(f"File {path}:\n{result.text.rstrip()}")
+        if previews.is_preview(result.call):
+            self.previewed.append(arguments)
+            self.unsaid.append(previews.as_text(result))
         else:
             self.results.append(result)
             self.unsaid.append(f"Result: {result.text.strip()}")
@@ -148,11 +149,6 @@ class Turn:
             if self.tasks:
                 self.results, self.steering = [], ""
             self.tasks = _listed(result.text) or written
-
-
-def _is_preview(call: ToolCall) -> bool:
-    """A read that the harness made, of a file that the step names. The model's own reads cannot have a limit."""
-    return call.name == "read_file" and "limit" in blocks.arguments_of(call)
 
 
 def _listed(text: str) -> list[Task]:
