@@ -1,76 +1,73 @@
 """OpenAI's Chat API, as the many servers that imitate it really speak it."""
 
-import json
-from collections.abc import Iterable
-from dataclasses import dataclass, field
-from typing import Any, Self
+from collections.abc import AsyncGenerator
+from dataclasses import replace
+from functools import partial
+from typing import Any
 
-from openai.types.chat.chat_completion_chunk import Choice, ChoiceDeltaToolCall
-from pydantic_ai.messages import ModelResponseStreamEvent
-from pydantic_ai.models.openai import OpenAIChatModel, OpenAIStreamedResponse
+from openai import AsyncOpenAI, AsyncStream, NotGiven, Omit
+from openai.types.chat import ChatCompletionChunk
+from pydantic_ai.models import ModelRequestParameters
+from pydantic_ai.models.openai import OpenAIChatModel
 from pydantic_ai.profiles.openai import OpenAIModelProfile
+from pydantic_ai.tools import ToolDefinition
+from pydantic_core import to_json
 
-
-@dataclass
-class _OpenCall:
-    number: int
-    id: str | None
-    name: str | None = None
-    pieces: list[str] = field(default_factory=list)
-
-    def is_followed_by(self, id: str | None, name: str | None, arguments: str) -> bool:
-        """Some servers repeat a call's id and name with every piece, and some give two calls the same ones."""
-        if name and self.name and (name != self.name or (id and self.id and id != self.id)):
-            return True
-        if not (arguments.lstrip().startswith("{") and self.pieces and self.pieces[-1].rstrip().endswith("}")):
-            return False
-        try:
-            json.loads("".join(self.pieces), strict=False)
-        except (ValueError, RecursionError):
-            return False
-        return True
-
-
-@dataclass
-class _Stream(OpenAIStreamedResponse):
-    _open_calls: dict[int | None, _OpenCall] = field(default_factory=dict, init=False)
-    _call_count: int = field(default=0, init=False)
-
-    def _map_tool_call_delta(self, choice: Choice) -> Iterable[ModelResponseStreamEvent]:
-        if not choice.delta.tool_calls:
-            return ()
-        for delta in choice.delta.tool_calls:
-            self._renumber(delta)
-        return super()._map_tool_call_delta(choice)
-
-    def _renumber(self, delta: ChoiceDeltaToolCall) -> None:
-        """Give each call an index of its own, and its name only once."""
-        if (function := delta.function) is None:
-            return
-        if isinstance(sent := function.arguments, dict):
-            function.arguments = json.dumps(sent)
-        call = self._open_calls.get(delta.index)
-        if call is None or call.is_followed_by(delta.id, function.name, function.arguments or ""):
-            function.name = function.name or (call.name if call else None)
-            call = self._open_calls[delta.index] = _OpenCall(self._call_count, delta.id)
-            self._call_count += 1
-        if call.name:
-            function.name = delta.id = None
-        call.name = call.name or function.name
-        if function.arguments and not function.arguments.isspace():
-            call.pieces.append(function.arguments)
-        delta.index = call.number
+from mel_jupyter.models.chunks import tidied
 
 
 class ChatModel(OpenAIChatModel):
-    @classmethod
-    def like(cls, model: Any) -> Self:
+    def __init__(self, like: Any) -> None:
         # Many chat templates refuse a system message anywhere but first.
         wary = OpenAIModelProfile(
             openai_chat_streaming_requires_finish_reason=True, supports_inline_system_prompts=False
         )
-        return cls(model.model_name, provider=model.provider, profile=wary)
+        super().__init__(like.model_name, provider=like.provider, profile=wary)
+        completions: Any = self.client.chat.completions
+        completions.create = partial(_create, self.client)
+        self._tools: tuple[list[ToolDefinition], list[ToolDefinition]] = [], []
 
-    @property
-    def streamed_response_cls(self) -> type[OpenAIStreamedResponse]:
-        return _Stream
+    def customize_request_parameters(self, model_request_parameters: ModelRequestParameters) -> ModelRequestParameters:
+        """The tools' schemas are adapted once, not for every request."""
+        given, customize = model_request_parameters, super().customize_request_parameters
+        if given.function_tools != self._tools[0]:
+            self._tools = given.function_tools, customize(given).function_tools
+        return replace(customize(replace(given, function_tools=[])), function_tools=self._tools[1])
+
+
+class _Chunks:
+    """As much of the SDK's stream as pydantic-ai uses."""
+
+    def __init__(self, raw: AsyncStream[Any]) -> None:
+        self._raw = raw
+        self._chunks: AsyncGenerator[dict[str, Any]] = tidied(raw)
+
+    def __aiter__(self) -> "_Chunks":
+        return self
+
+    async def __anext__(self) -> ChatCompletionChunk:
+        return ChatCompletionChunk.construct(**await anext(self._chunks))
+
+    async def __aenter__(self) -> "_Chunks":
+        return self
+
+    async def __aexit__(self, *error: object) -> None:
+        await self.close()
+
+    async def close(self) -> None:
+        await self._chunks.aclose()
+        await self._raw.close()
+
+
+async def _create(client: AsyncOpenAI, *, extra_headers: Any, extra_body: Any = None, **fields: Any) -> _Chunks:
+    """In place of the SDK's own method, which checks every message of every request against its types again."""
+    body = {name: value for name, value in fields.items() if not isinstance(value, Omit | NotGiven)}
+    raw = await client.post(
+        "/chat/completions",
+        content=to_json(body | (extra_body or {})),
+        options={"headers": extra_headers, "security": {"bearer_auth": True}},
+        cast_to=object,
+        stream=True,
+        stream_cls=AsyncStream[object],
+    )
+    return _Chunks(raw)

@@ -4,9 +4,9 @@ import importlib
 import inspect
 import logging
 import warnings
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 from genai_prices.data_snapshot import get_snapshot
@@ -55,8 +55,10 @@ def client_for(endpoint: Endpoint, circumstances: Hashable) -> Client:
     if type(model).__name__ in ("OpenAIChatModel", "OllamaModel"):
         from mel_jupyter.models.chat import ChatModel
 
-        model = ChatModel.like(model)
+        model = ChatModel(model)
     sdk: Any = getattr(model, "client", None)
+    if type(model).__name__ == "OpenAIResponsesModel":
+        sdk.responses.create = partial(_unwalked, sdk.responses.create)
     if hasattr(sdk, "max_retries"):
         sdk.max_retries = 0
         if endpoint.base_url:
@@ -68,6 +70,11 @@ def client_for(endpoint: Endpoint, circumstances: Hashable) -> Client:
     return Client(
         model, ModelSettings(cache=True, thinking=thinks, thinking_summary=True, framing_announcement="never")
     )
+
+
+def _unwalked(create: Callable[..., Any], *, input: Any, extra_body: Any = None, **fields: Any) -> Any:
+    """The SDK checks every message of every request against its types again, unless they come as `extra_body`."""
+    return create(extra_body={"input": input, **(extra_body or {})}, **fields)
 
 
 def _provider(endpoint: Endpoint) -> Provider[Any]:

@@ -2,7 +2,6 @@
 
 import re
 from itertools import zip_longest
-from os.path import commonprefix
 
 from mel_jupyter.engine.actions import Outcome
 from mel_jupyter.engine.messages import ToolResult
@@ -28,7 +27,8 @@ def difference(recorded: Outcome, result: ToolResult, places: Places) -> str | N
             return "  They differ in the middle, which is too long to show."
     for number, (old, new) in enumerate(zip_longest(then.split("\n"), now.split("\n")), 1):
         if old != new:
-            start = max(0, len(commonprefix([old or "", new or ""])) - _SHOWN_CHARS // 2)
+            column = next(index for index, (a, b) in enumerate(zip_longest(f"{old}\n", f"{new}\r")) if a != b)
+            start = max(0, column - _SHOWN_CHARS // 2)
             was, is_ = ("(nothing)" if line is None else line[start : start + _SHOWN_CHARS] for line in (old, new))
             return f"  line {number}, recorded: {was}\n  line {number}, now:      {is_}"
     return None if recorded.status == result.status else f"  recorded: {recorded.status}\n  now:      {result.status}"

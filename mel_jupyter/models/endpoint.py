@@ -56,7 +56,7 @@ class Endpoint:
 
 
 def endpoint_for(spec: str, settings: Settings) -> Endpoint:
-    """MEL_BASE_URL and MEL_API_KEY belong to MEL_MODEL's provider, and go together: neither meets another key or server."""
+    """MEL_BASE_URL and MEL_API_KEY belong to MEL_MODEL's provider, and go together or not at all."""
     provider, _, name = spec.partition(":")
     family, configured = _family(provider), _family((settings.model or "local").partition(":")[0])
     key = settings.api_key.get_secret_value().strip() if settings.api_key else None

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+from contextlib import suppress
 from typing import Any, Literal
 
 from genai_prices import calc_price
@@ -68,6 +69,9 @@ class Hosted:
         self._limit = limit
         self._stall_seconds = stall
         self._history = History(client, endpoint.identity, blobs)
+        # The search for a price that is not there is slow, so it is made once.
+        self._priced = True
+        self._priced = self.price(1, 1) is not None
 
     async def reply(self, request: Request, on_fragment: OnFragment) -> Reply:
         try:
@@ -150,7 +154,7 @@ class Hosted:
         )
 
     def _cost(self, usage: RequestUsage) -> float | None:
-        try:
-            return float(calc_price(usage, self._endpoint.name, provider_id=self._client.model.system).total_price)
-        except (LookupError, ValueError):
-            return None
+        if self._priced:
+            with suppress(LookupError, ValueError):
+                return float(calc_price(usage, self._endpoint.name, provider_id=self._client.model.system).total_price)
+        return None

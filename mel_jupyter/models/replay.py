@@ -1,4 +1,4 @@
-"""`replay:FILE`: a recording or a lesson stands in for the model. It keeps no place of its own: the request gives it."""
+"""`replay:FILE`: a recording or a lesson stands in for the model. It finds its place from the request."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -94,8 +94,8 @@ class Replay:
             if cue.expect is not None:
                 found = "\n".join(message.text for message in results or latest)
                 return None if cue.expect in found else f"it expects {cue.expect!r} in this result:\n{cap(found, 600)}"
-            denied = next((result for result in results if result.status == "denied"), None)
-            return denied and f"{denied.call.name} was denied, and the script goes on as if it had run."
+            denied = [result.call.name for result in results if result.status == "denied"]
+            return f"{denied[0]} was denied, and the script goes on as if it had run." if denied else None
         if cue.after and len(results) != len(cue.after):
             return "its results do not fit the window, so they cannot be checked against the recording."
         for call, result in zip(cue.after, results, strict=False):

@@ -28,7 +28,7 @@ class Places:
     """Folders, and what to write in place of each. They are also found inside JSON, and inside JSON inside JSON."""
 
     def __init__(self, names: Mapping[Path, str]) -> None:
-        spellings = {}
+        spellings: dict[str, str] = {}
         for folder, name in names.items():
             if folder.is_absolute() and folder.name:
                 escaped = [json.dumps(str(folder), ensure_ascii=only)[1:-1] for only in (True, False)]

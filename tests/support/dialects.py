@@ -10,7 +10,7 @@ PAUSE = object()
 
 
 class Dialect:
-    """One is made for each request. `signed` maps the id of a call to the signature that it was issued with."""
+    """One is made for each request. `signed` maps the id of a call to the signature that this model gave it."""
 
     base = ""
     image_bytes = 20_000_000
@@ -333,10 +333,13 @@ class Google(Dialect):
 
     def error(self, status, message, code):
         names = {400: "INVALID_ARGUMENT", 404: "NOT_FOUND", 429: "RESOURCE_EXHAUSTED", 503: "UNAVAILABLE"}
-        return {"error": {"code": status, "message": message, "status": names.get(status, "INTERNAL")}}
+        details = [{"@type": "type.googleapis.com/google.rpc.ErrorInfo", "reason": code}] if code else []
+        return {
+            "error": {"code": status, "message": message, "status": names.get(status, "INTERNAL"), "details": details}
+        }
 
     def wrong_key(self):
-        return Refusal("API key not valid. Please pass a valid API key.")
+        return Refusal("API key not valid. Please pass a valid API key.", code="API_KEY_INVALID")
 
     def too_long(self, window):
         count = f"The input token count ({self.request.tokens})"

@@ -61,10 +61,13 @@ class ScriptedServer:
         return self
 
     def __exit__(self, *error):
+        self.close()
+        assert not self.rejections, f"the scripted server refused: {self.rejections}"
+
+    def close(self):
         self._closed.set()
         self._http.shutdown()
         self._http.server_close()
-        assert not self.rejections, f"the scripted server refused: {self.rejections}"
 
     def script(self, *replies):
         self._script.extend(replies)
@@ -130,7 +133,8 @@ class _Handler(BaseHTTPRequestHandler):
             found = server.documents.get(path)
             return self._send(404 if found is None else 200, json.dumps(found or {"error": "not found"}).encode())
         headers = {name.lower(): value for name, value in self.headers.items()}
-        dialect = kind(Request(kind.prefix, path, headers, json.loads(data), len(data)), server._signed)
+        request = Request(kind.prefix, path, headers, json.loads(data), len(data))
+        dialect = kind(request, server._signed.setdefault((path, request.body.get("model")), {}))
         answer = server._answer(dialect)
         if not isinstance(answer, Raw):
             return self._stream(server, dialect, answer)
