@@ -55,6 +55,7 @@ class Client:
         }
         try:
             # No proxy from the environment may see this. No time-out: a slow machine reads a prompt for minutes.
+            # The address is plain HTTP, so `verify` only spares the loading of certificates.
             async with (
                 httpx2.AsyncClient(trust_env=False, timeout=None, verify=False) as http,
                 http.stream(

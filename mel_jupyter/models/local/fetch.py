@@ -42,14 +42,19 @@ def _first_served(sources: tuple[Source, ...], on_progress: OnProgress) -> Sourc
             answer = error if isinstance(error, HfHubHTTPError) else error.__cause__
             if not isinstance(answer, HfHubHTTPError) or answer.response.status_code not in _REFUSED:
                 raise
+            shutil.rmtree(_staging(source), ignore_errors=True)
         else:
             return source
     names = " and ".join(source.place for source in sources)
     raise MelError(f"Hugging Face refused {names}. Check the name and HF_TOKEN, or use -m local:FILE.gguf.")
 
 
+def _staging(source: Source) -> Path:
+    return source.weights.with_suffix(".partial")
+
+
 def _install(source: Source, on_progress: OnProgress) -> None:
-    staging = source.weights.with_suffix(".partial")
+    staging = _staging(source)
     # The hub's client does not resume a file, but whole files from a stopped attempt are used again.
     for leftover in staging.rglob("*.incomplete"):
         leftover.unlink()
