@@ -157,6 +157,22 @@ class RunState:
             if call.child:
                 yield from call.child.all_calls()
 
+    def acts(self) -> list[Call]:
+        """The calls that may have changed something, its sub-agents' too, in the order in which they ended.
+
+        Work that was undone and then built over is no longer among them.
+        """
+        calls: list[Call] = []
+        undone = False
+        for item in self.items:
+            if isinstance(item, Notice) and isinstance(item.event, events.Reverted):
+                undone = item.event.direction == "undo"
+            elif isinstance(item, Call) and item.acted:
+                if undone:
+                    calls, undone = [], False
+                calls += item.child.acts() if item.child else [item]
+        return sorted(calls, key=lambda call: (call.outcome is None, call.finished_at))
+
     def open_gates(self) -> Iterator[tuple[Gate, Call | None]]:
         """What it and its sub-agents wait for."""
         for gate in self.gates.values():

@@ -4,32 +4,19 @@ import asyncio
 from functools import partial
 
 from mel_jupyter.engine import events as e
-from mel_jupyter.engine.state import Call, Notice, RunState
+from mel_jupyter.engine.state import RunState
 from mel_jupyter.kernel.undo import Direction
 from mel_jupyter.session.assembly import Assembly
 from mel_jupyter.tools.file_undo import revert_files
 
 
-def acts(state: RunState) -> list[Call]:
-    """The calls that an undo is about. Work that was undone and then built over is no longer among them."""
-    calls: list[Call] = []
-    undone = False
-    for item in state.items:
-        if isinstance(item, Notice) and isinstance(item.event, e.Reverted):
-            undone = item.event.direction == "undo"
-        elif isinstance(item, Call) and item.acted:
-            calls = [*([] if undone else calls), *(acts(item.child) if item.child else [item])]
-            undone = False
-    return calls
-
-
 def can_revert(state: RunState, direction: Direction) -> bool:
-    return not state.active and state.undone == (direction == "redo") and bool(acts(state))
+    return not state.active and state.undone == (direction == "redo") and bool(state.acts())
 
 
 async def revert(parts: Assembly, direction: Direction) -> e.Reverted:
     state, namespace = parts.log.state, parts.kit.namespace
-    calls = acts(state)
+    calls = state.acts()
     proposals = [call.proposal for call in calls if call.proposal]
     changes = [proposal.change for proposal in proposals if proposal.change]
     names, left = await parts.lane.call(partial(namespace.revert, state.id, direction))

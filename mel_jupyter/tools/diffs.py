@@ -1,6 +1,8 @@
 """Which lines differ between two texts."""
 
-from collections.abc import Sequence
+import operator
+from collections.abc import Iterable, Sequence
+from itertools import takewhile
 
 from mel_jupyter.engine.actions import Hunk
 
@@ -10,28 +12,33 @@ _MOST_PAIRS = 10**10
 
 def common_lines(old: Sequence[str], new: Sequence[str]) -> list[tuple[int, int, int]]:
     """Runs of equal lines, as their start in `old`, their start in `new`, and their length."""
-    from rapidfuzz.distance import Levenshtein, Postfix, Prefix
+    head = _equal_lead(old, new)
+    tail = _equal_lead(reversed(old[head:]), reversed(new[head:]))
+    runs = [[0, 0, head]]
+    for a, b in _aligned(old[head : len(old) - tail], new[head : len(new) - tail]):
+        if head + a - runs[-1][0] == head + b - runs[-1][1] == runs[-1][2]:
+            runs[-1][2] += 1
+        else:
+            runs.append([head + a, head + b, 1])
+    runs.append([len(old) - tail, len(new) - tail, tail])
+    return [(a, b, size) for a, b, size in runs if size]
 
-    # Alignment is quadratic, so it is spared the lines that only one side has, and the equal ends.
+
+def _equal_lead(old: Iterable[str], new: Iterable[str]) -> int:
+    return sum(takewhile(bool, map(operator.eq, old, new)))
+
+
+def _aligned(old: Sequence[str], new: Sequence[str]) -> list[tuple[int, int]]:
+    from rapidfuzz.distance import Levenshtein
+
+    # Alignment is quadratic, so it is spared the lines that only one side has.
     numbers = {line: number for number, line in enumerate(set(old).intersection(new))}
     old_at, new_at = ([index for index, line in enumerate(side) if line in numbers] for side in (old, new))
     left, right = [numbers[old[index]] for index in old_at], [numbers[new[index]] for index in new_at]
-    head = Prefix.similarity(left, right)
-    tail = Postfix.similarity(left[head:], right[head:])
-    if (len(left) - head - tail) * (len(right) - head - tail) <= _MOST_PAIRS:
-        blocks = [(block.a, block.b, block.size) for block in Levenshtein.editops(left, right).as_matching_blocks()]
-        pairs = [(old_at[a + step], new_at[b + step]) for a, b, size in blocks for step in range(size)]
-    elif len(old) == len(new):
-        pairs = [(index, index) for index, line in enumerate(old) if line == new[index]]
-    else:
-        pairs = [(old_at[index], new_at[index]) for index in (*range(head), *range(-tail, 0))]
-    runs: list[list[int]] = []
-    for a, b in pairs:
-        if runs and a - runs[-1][0] == b - runs[-1][1] == runs[-1][2]:
-            runs[-1][2] += 1
-        else:
-            runs.append([a, b, 1])
-    return [(a, b, size) for a, b, size in runs]
+    if left != right and len(left) * len(right) > _MOST_PAIRS:
+        return [(index, index) for index, (line, other) in enumerate(zip(old, new, strict=False)) if line == other]
+    blocks = Levenshtein.editops(left, right).as_matching_blocks()
+    return [(old_at[block.a + step], new_at[block.b + step]) for block in blocks for step in range(block.size)]
 
 
 def hunks_between(

@@ -1,6 +1,7 @@
 """edit_file and write_file."""
 
 from dataclasses import dataclass
+from itertools import product
 
 from pydantic import BaseModel
 
@@ -82,11 +83,14 @@ def prepare_edit(places: Places, open_notebook: OpenNotebook, edit: Edit, contex
 
 def _spans(original: _Original, edit: Edit) -> list[tuple[int, int]]:
     body, shown = text.printable(original.body), original.place.shown
-    spans = list(text.find_all(body, edit.old))
-    if not spans:
+    # A model cannot see, and so may not copy, a no-break space or the way that an accent is stored.
+    for seen, wanted in product((body, body.replace("\xa0", " ")), text.spellings(edit.old)):
+        if spans := list(text.find_all(seen, wanted)):
+            break
+    else:
         quotable = "" if original.place.private else body
         raise ToolError(f"`old` is not in {shown}. {_advice(quotable, edit.old)}")
-    plain, old = text.with_lf(body), text.with_lf(edit.old)
+    plain, old = text.with_lf(seen), text.with_lf(wanted)
     if not edit.replace_all and plain.find(old) != plain.rfind(old):
         raise ToolError(
             f"`old` is in {shown} {max(2, len(spans))} times. Include more of the text around it, or set replace_all."

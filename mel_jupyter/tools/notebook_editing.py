@@ -65,7 +65,7 @@ def _draft(place: Place, edit: CellEdit, data: bytes | None) -> Draft:
         raise ToolError(f"{place.shown} is not a valid notebook. read_file shows its text, and edit_file can mend it.")
     if notebook.get("nbformat") != 4 or "worksheets" in notebook:
         raise ToolError(
-            f"{place.shown} is in notebook format {notebook.get('nbformat')}, and only format 4 is edited. "
+            f"{place.shown} is in notebook format {notebook.get('nbformat')!r}, and only format 4 is edited. "
             "Saving it in Jupyter converts it."
         )
     cells = cells_of(notebook)
@@ -139,14 +139,15 @@ class _JsonText:
     def __post_init__(self) -> None:
         self.array = self._members(self.text.index("{"))["cells"]
         self.cells = self._values(self.array[0])
-        self.line_end = text.line_end_near(self.text)
-        self.indent = self._margin(self.array[0]) if self.line_end in self.text[: self.array[0]] else None
+        on_one_line = not re.search(r"[\r\n]", self.text[: self.array[0]].lstrip())
+        self.indent = None if on_one_line else self._margin(self.array[0])
+        self.space = " " if self.text[self.array[0] - 1] == " " else ""
 
     def insert(self, index: int, cell: Cell) -> str:
         if not self.cells:
             return self._put(self.array, [cell])
         start, end = self.cells[min(index, len(self.cells) - 1)]
-        gap = "," + (self.text[self.array[0] + 1 : self.cells[0][0]] or " ")
+        gap = "," + (self.text[self.array[0] + 1 : self.cells[0][0]] or self.space)
         written = self._written(cell, start)
         if index < len(self.cells):
             return self.text[:start] + written + gap + self.text[start:]
@@ -172,11 +173,12 @@ class _JsonText:
 
     def _written(self, value: Any, position: int) -> str:
         escaped = self.text.isascii() and re.search(r"(?<!\\)\\u(?!00[01])", self.text) is not None
-        written = json.dumps(value, indent=self.indent, ensure_ascii=escaped)
-        return written.replace("\n", self.line_end + self._margin(position))
+        separators = ("," + self.space * (self.indent is None), ":" + self.space)
+        written = json.dumps(value, indent=self.indent, separators=separators, ensure_ascii=escaped)
+        return written.replace("\n", text.line_end_near(self.text, position) + self._margin(position))
 
     def _margin(self, position: int) -> str:
-        line = self.text[self.text.rfind(self.line_end[-1], 0, position) + 1 : position]
+        line = self.text[max(self.text.rfind(end, 0, position) for end in "\r\n") + 1 : position]
         return line[: len(line) - len(line.lstrip(" \t"))]
 
     def _values(self, opening: int) -> list[Span]:

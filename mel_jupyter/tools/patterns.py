@@ -16,8 +16,8 @@ _RECURSION = re.compile(r"\(\?(R|[+-]?\d|&|P[>&])")
 # Constructs that mean the same to rg, and that a line's neighbours in a longer text cannot keep from matching.
 _PORTABLE = re.compile(
     r"""(\(\?i\))?(?:
-        [^\\\[{(\r\n] | \\[wdsSb] | \\[^\w<>] | \((?!\?|\*) | \(\?: | \{\d+(,\d*)?\}(?![+])
-        | \[(?!\^) (?:(?!&&|--|~~) (?:[^\\\[\]] | \\[wds] | \\[^\w<>]))+ \]
+        [^\\\[{(\r\n] | \\[wdsSb] | \\[^\w<>](?!\^) | \((?!\?|\*) | \(\?: | \{\d+(,\d*)?\}(?![+])
+        | \[(?!\^[-\]]) (?:(?!&&|--|~~) (?:[^\\\[\]] | \\[wds] | \\[^\w<>](?!\^)))+ \]
     )*+""",
     re.VERBOSE,
 )
@@ -44,7 +44,9 @@ class Pattern:
             raise InvalidCall("Recursive patterns are not supported. Use a simpler one.")
         try:
             portable = source.isascii() and bool(_PORTABLE.fullmatch(source)) and not re.search(r"[*+?]\+", source)
-            return cls(regex.compile(source, regex.MULTILINE), False, portable)
+            # In a search of many lines, `[^x]*` would run on past each line's end.
+            by_line = source.replace("[^", r"[^\n") if portable else source
+            return cls(regex.compile(by_line, regex.MULTILINE), False, portable)
         except (regex.error, ValueError, RecursionError):
             return cls(regex.compile(regex.escape(source)), True, "\n" not in source)
 

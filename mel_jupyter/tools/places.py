@@ -10,6 +10,7 @@ from mel_jupyter.engine.blobs import Blobs
 from mel_jupyter.engine.tool import InvalidCall
 from mel_jupyter.settings import mel_home
 from mel_jupyter.store.workspace import STORE_NAME
+from mel_jupyter.tools.text import spellings
 
 SECRETS = "It may hold secrets."
 OUTSIDE = "It is outside the workspace."
@@ -65,7 +66,8 @@ class Places:
     def locate(self, name: str) -> Place:
         try:
             name.encode()
-            named = Path.cwd() / os.path.expanduser(name)  # noqa: PTH111 (pathlib raises on `~$book.xlsx`)
+            forms = spellings(os.path.expanduser(name))  # noqa: PTH111 (pathlib raises on `~$book.xlsx`)
+            named = Path.cwd() / next(filter(os.path.lexists, forms), forms[0])
             path = Path(os.path.realpath(named))
         except (OSError, ValueError) as error:
             raise InvalidCall(f"{name!r} is not a usable path: {error}.") from None
@@ -90,7 +92,8 @@ class Places:
             or (is_in_git(path) and path.name.lower() == "config")  # A remote's address may hold a token.
         ):
             return SECRETS
-        if path.is_relative_to(mel_home().resolve()):
+        settings = mel_home().resolve()
+        if path.is_relative_to(settings) and not (inside and settings in self.root.parents):
             return _SETTINGS
         if STORE_NAME in parts:
             return _RECORDS

@@ -17,6 +17,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     import psutil
 
+COMMAND_LINE_CHARS = 30_000 if sys.platform == "win32" else 200_000
 _GRACE_SECONDS = 0.5
 # Nobody can answer a pager or a prompt, and ipykernel sets some of these for its own display.
 _UNATTENDED = {

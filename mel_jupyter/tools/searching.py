@@ -12,6 +12,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
+from unicodedata import normalize
 
 from pydantic import BaseModel
 
@@ -22,6 +23,7 @@ from mel_jupyter.tools.disk import WHOLE_FILE_BYTES, reported, size_of
 from mel_jupyter.tools.notebooks import cell_texts, is_notebook, parse_notebook
 from mel_jupyter.tools.patterns import Pattern
 from mel_jupyter.tools.places import Places
+from mel_jupyter.tools.processes import COMMAND_LINE_CHARS
 from mel_jupyter.tools.walking import Walk
 
 SEARCH_SECONDS = 60.0
@@ -29,7 +31,6 @@ _MOST_MATCHES = 200
 _LINE_BYTES = 300
 _BLOCK_CHARS = 1 << 16
 _LONGEST_LINE = 1 << 24
-_COMMAND_LINE_CHARS = 30_000
 # rg passes on every file that Python would decode or split into lines in another way.
 _NOT_PLAIN_ASCII = r"(?-u:[\x00\r\x1c-\x1f\x80-\xff])"
 
@@ -46,7 +47,7 @@ class _OutOfTime(Exception):
 
 def prepare_search(places: Places, grep: Grep, context: CallContext) -> Action:
     place = places.locate(grep.path or ".")
-    search = _Search(Pattern.of(grep.pattern), Walk(places, place, grep.glob))
+    search = _Search(Pattern.of(normalize("NFC", grep.pattern)), Walk(places, place, grep.glob))
 
     async def apply(_: Write) -> Outcome:
         try:
@@ -108,7 +109,7 @@ class _Search:
         for file in self.walk.files():
             self._check_time()
             batch.append(file)
-            if (size := size + len(file) + 3) > _COMMAND_LINE_CHARS:
+            if (size := size + len(file) + 3) > COMMAND_LINE_CHARS:
                 yield batch
                 batch, size = [], 0
         yield batch
@@ -117,7 +118,7 @@ class _Search:
         rg = shutil.which("rg")
         if not rg or not files or not self.pattern.portable:
             return files
-        options = ["--no-config", "--files-with-matches", "--null", "--text", "--encoding=none", "--threads=1"]
+        options = ["--no-config", "--files-with-matches", "--null", "--text", "--encoding=none"]
         patterns = ["-e", _NOT_PLAIN_ASCII, "-e", self.pattern.compiled.pattern]
         try:
             done = subprocess.run(
@@ -140,6 +141,7 @@ class _Search:
         first = 1
         for block in blocks:
             self._check_time()
+            block = normalize("NFC", block)
             if block and (not self.pattern.portable or self.pattern.find(block) is not None):
                 for number, line in enumerate(block.removesuffix("\n").split("\n"), first):
                     self._check_time()

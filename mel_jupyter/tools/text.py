@@ -5,6 +5,7 @@ import re
 from bisect import bisect_left
 from collections.abc import Iterator
 from typing import BinaryIO
+from unicodedata import normalize
 
 from mel_jupyter.engine.tool import CallContext, ToolError
 from mel_jupyter.tools.diffs import common_lines
@@ -13,7 +14,6 @@ BOM = "\ufeff"
 SAMPLE_BYTES = 1 << 16
 _NOTE_BYTES = 250
 _LINE_END = re.compile(r"\r\n|\r|\n")
-_LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
@@ -23,8 +23,9 @@ def encoding_of(data: bytes) -> str | None:
         if data.isascii():
             return "utf-8"
         text = data.decode("utf-8", "replace")
-        stray = text.count("\ufffd")
-        if 2 * stray < len(text) - len(text.encode("ascii", "ignore")) or "\ufffd".encode() in data:
+        # A sample may end in the middle of a character.
+        stray = text.count("\ufffd", 0, -1 if len(data) == SAMPLE_BYTES else None)
+        if not stray or 2 * stray < len(text) - len(text.encode("ascii", "ignore")) or "\ufffd".encode() in data:
             return "utf-8"
         # The evidence starts at the first line that is not ASCII, which may be far down.
         start = data.rfind(b"\n", 0, text.find("\ufffd")) + 1
@@ -34,7 +35,8 @@ def encoding_of(data: bytes) -> str | None:
     sample = data[:SAMPLE_BYTES]
     name = (chardet.detect(sample, prefer_superset=True)["encoding"] or "").lower()
     if name and sample.decode(name, "replace") == sample.decode("cp1252", "replace"):
-        return "windows-1252"  # A few letters fit many code pages, and this is by far the commonest.
+        # A few letters fit many code pages, and this is by far the commonest.
+        return "utf-8" if data.isascii() else "windows-1252"
     if name in ("utf-16", "utf-32"):
         return name + ("-le" if data.startswith(b"\xff\xfe") else "-be")
     return name.removesuffix("-sig") or None
@@ -81,13 +83,18 @@ def readable(piece: str, encoding: str) -> str:
     return printable(piece)
 
 
+def spellings(text: str) -> list[str]:
+    """Forms that look alike: as given, with accents joined to their letters, and apart, as macOS has them."""
+    return list(dict.fromkeys([text, normalize("NFC", text), normalize("NFD", text)]))
+
+
 def with_lf(text: str) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
 def split_lines(text: str) -> list[str]:
     """With their ends. Unlike `str.splitlines`, a form feed or U+2028 ends no line."""
-    return _LINE.findall(text)
+    return io.StringIO(text, newline="").readlines()
 
 
 def room_in(context: CallContext) -> int:

@@ -11,7 +11,6 @@ from pydantic import BaseModel, ConfigDict, Field, PydanticUserError, create_mod
 from pydantic.fields import FieldInfo
 from pydantic_core import to_json
 
-from mel_jupyter.engine import tasks
 from mel_jupyter.engine.actions import Code, Outcome, Proposal
 from mel_jupyter.engine.messages import ToolSpec
 from mel_jupyter.engine.tool import Action, CallContext, Tool, Write, spec_for, validate
@@ -19,11 +18,6 @@ from mel_jupyter.errors import MelError
 
 Function = Callable[..., Any]
 CallOnMain = Callable[[Callable[[], Any]], Awaitable[Any]]
-
-_BUILT_IN = frozenset(
-    {tasks.TOOL_NAME, tasks.ALIAS, "ask_user", "spawn_agent", "inspect_variable", "run_python", "run_command"}
-    | {"read_file", "grep", "list_dir", "edit_file", "write_file", "edit_notebook"}
-)
 
 
 def check_function(function: Function) -> None:
@@ -111,8 +105,6 @@ def _checked_name(function: Function) -> str:
     name = function.__name__
     if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]{0,63}", name):
         raise MelError(f"A tool cannot be named {name}. Use `def`, with up to 64 ASCII letters, digits or underscores.")
-    if name in _BUILT_IN:
-        raise MelError(f"{name} is the name of a built-in tool. Rename the function.")
     if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
         raise MelError(f"{name} is a generator. A tool returns its result: collect the items in a list.")
     return name

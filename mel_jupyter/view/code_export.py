@@ -110,9 +110,8 @@ def _blocks(states: Sequence[RunState], form: Form) -> list[_Block]:
 def _work(states: Sequence[RunState]) -> Iterator[tuple[str, Proposal]]:
     """What succeeded and was not undone, in the order in which it ended. With no task, the request is its title."""
     for state in states:
-        for call in sorted(() if state.undone else state.all_calls(), key=lambda call: call.finished_at):
-            worked = call.acted and call.outcome and call.outcome.status == "ok"
-            if worked and call.proposal and call.proposal.effect != "spawn":
+        for call in () if state.undone else state.acts():
+            if call.proposal and call.outcome and call.outcome.status == "ok":
                 yield call.task or state.started.prompt, call.proposal
 
 

@@ -42,6 +42,13 @@ def test_new_text_takes_the_files_encoding_and_line_ends(bench, work):
         bench("edit_file", path="a.csv", old="Köln", new="東京")
 
 
+def test_accents_and_spaces_that_look_the_same_match(bench, work):
+    (work / "cafe\u0301.txt").write_text("Ko\u0308ln\xa014\nZu\u0308rich\xa03\n", "utf-8")
+    bench("edit_file", path="café.txt", old="Köln 14", new="Bonn 15")
+    assert (work / "cafe\u0301.txt").read_text("utf-8") == "Bonn 15\nZu\u0308rich\xa03\n"
+    assert bench("grep", pattern="Zürich").summary == "1 match"
+
+
 def test_overwriting_keeps_the_mark_and_mixed_line_ends(bench, work):
     (work / "a.txt").write_bytes(b"\xef\xbb\xbfa\r\nb\nc\r\nd\n")
     bench("write_file", path="a.txt", content="a\nB\nc\nd\ne\n")

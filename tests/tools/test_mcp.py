@@ -11,6 +11,7 @@ import pytest
 from mel_jupyter.engine.tool import CallContext, ToolError
 from mel_jupyter.settings import Settings
 from mel_jupyter.tools import mcp, mcp_connection
+from tests.support.script import call, reply
 from tests.support.tools import eventually, is_gone
 
 SERVER = str(Path(__file__).parents[1] / "support/mcp_server.py")
@@ -117,6 +118,14 @@ def test_a_hung_server_dies_with_a_killed_kernel(servers, work, start_kernel):
     eventually((work / "mark").exists)
     kernel.kill()
     eventually(lambda: is_gone(int(cell.stdout)))
+
+
+def test_an_agent_asks_before_it_calls_a_server_and_never_hears_its_token(servers, notebook, server):
+    servers.configure(shop=STDIO, missing={"command": "no-such-program"})
+    server.script(reply(call("shop__token")), "Done.")
+    cell = notebook().run("%agent which token?", answers=["y"])
+    assert server.requests[1].results[0].startswith("[redacted] in ")
+    assert "MCP server missing is left out" in cell.text
 
 
 def test_each_unusable_server_is_one_line(servers):

@@ -41,7 +41,9 @@ def test_a_notebook_reads_as_cells_with_stand_ins(bench, work):
     assert len(shown) < 1500
 
 
-styles = st.fixed_dictionaries({"indent": st.sampled_from([1, 2, 4, "\t", None]), "ensure_ascii": st.booleans()})
+styles = st.sampled_from(
+    [{"indent": 1, "ensure_ascii": False}, {"indent": 4}, {"indent": "\t"}, {}, {"separators": (",", ":")}]
+)
 
 
 @given(styles, st.sampled_from(["\n", "\r\n"]), st.sampled_from(["replace", "insert", "delete"]), st.integers(0, 2))

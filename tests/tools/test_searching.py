@@ -2,6 +2,7 @@ import json
 import shutil
 
 import pytest
+import regex
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -117,7 +118,7 @@ PIECES += ["{2}", "{,1}", r"\A", r"\Z", r"(?!\s)", "[a&&b]", "(?i)", "\n"]
 def test_every_shortcut_agrees_with_matching_line_by_line(grep, work, pattern, contents):
     contents = [*contents, "", "", "", ""][:4]
     make(work, {f"{index}.txt": content for index, content in enumerate(contents)})
-    compiled = patterns.Pattern.of(pattern).compiled
+    compiled = regex.compile(regex.escape(pattern) if patterns.Pattern.of(pattern).literal else pattern)
     expected = [
         f"{index}.txt:{number}: {line}"
         for index, content in enumerate(contents)

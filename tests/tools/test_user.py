@@ -102,7 +102,6 @@ def test_exceptions_and_exits_become_errors():
         ("import io\ndef f(x: io.StringIO): ...", "cannot send as JSON"),
         ("def f(): yield", "generator"),
         ("f = lambda: 1", "cannot be named"),
-        ("def grep(): ...\nf = grep", "built-in"),
         ("f = True", "above a function"),
     ],
 )

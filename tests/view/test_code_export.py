@@ -13,6 +13,7 @@ from mel_jupyter.engine.fold import fold
 from mel_jupyter.engine.messages import Reply, ToolCall
 from mel_jupyter.engine.tasks import Task
 from mel_jupyter.view.code_export import as_cell, as_notebook, as_script
+from tests.support import script
 from tests.support.tools import Bench
 
 
@@ -60,6 +61,11 @@ def test_only_what_worked_and_was_not_undone_is_exported_under_its_title():
     assert as_cell([undone]) == "# No code ran successfully."
 
 
+def test_work_that_was_undone_and_built_over_is_left_out():
+    later = [*reply(1), *begin("2.0", snippet("a = 2")), e.CallFinished(call="2.0", outcome=Outcome())]
+    assert as_cell([fold([*events_of(snippet("a = 1")), e.Reverted(direction="undo"), *later])]) == "# Tidy up\na = 2"
+
+
 def test_snippets_of_sub_agents_come_in_the_order_in_which_they_ran():
     spawn = Proposal(effect="spawn", title="Spawn")
     events = [*events_of(snippet("n = 0"), snippet("n = 1")), *reply(2), *begin("2.0", spawn), *begin("2.1", spawn)]
@@ -98,6 +104,19 @@ def test_a_cell_and_a_notebook_run_in_a_kernel(start_kernel):
         assert cells[-1].stdout.endswith(SEEN)
 
 
+def test_a_run_in_a_real_kernel_is_redone_by_its_script(notebook, server, work):
+    calls = [
+        script.call("write_file", path="rates.py", content="RATE = 6\n"),
+        script.call("run_python", code="1 / 0"),
+        script.call("run_python", code="from rates import RATE\nprint(RATE * 7)"),
+    ]
+    server.script(*map(script.reply, calls), "42.")
+    kernel = notebook()
+    assert kernel.run("%agent --auto work it out").error + kernel.run("%mel export -o job.py").error == ""
+    (work / "rates.py").unlink()
+    assert subprocess.run([sys.executable, "job.py"], capture_output=True, text=True).stdout == "42\n"
+
+
 def test_commands_and_edits_are_redone_and_a_changed_file_is_left_alone(work):
     bench, original = Bench(work), b"town;n\r\nK\xf6ln;14\r\nBonn;1"
     (work / "a.csv").write_bytes(original)
@@ -128,8 +147,8 @@ def test_commands_and_edits_are_redone_and_a_changed_file_is_left_alone(work):
 @example("x\rimport os\x0cimport os\0")
 @example("coding: utf-7 +AAo-import os")
 def test_a_title_stays_a_comment(title):
-    script = as_script([run(snippet("a = 1"), prompt=title)])
-    assert ast.unparse(ast.parse(script.encode())) == "a = 1"
+    exported = as_script([run(snippet("a = 1"), prompt=title)])
+    assert ast.unparse(ast.parse(exported.encode())) == "a = 1"
 
 
 @pytest.mark.parametrize("title", ["<img src=x>", "![a](http://host/a.png)"])
