@@ -83,7 +83,7 @@ def apply(state: RunState, event: e.Event) -> None:
         case e.CallFinished():
             _finish(state, event.call, event.outcome)
         case e.TasksWritten():
-            _write_tasks(state, event.tasks)
+            _write_tasks(state, state.calls[event.call], event.tasks)
             done, total = progress(event.tasks)
             state.plan_approved = True
             _finish(state, event.call, Outcome(note=event.note or f"Saved: {done}/{total} completed."))
@@ -211,15 +211,19 @@ def _finish(state: RunState, key: str, outcome: Outcome) -> None:
     state.files_seen.update(outcome.files_seen)
 
 
-def _write_tasks(state: RunState, tasks: tuple[Task, ...]) -> None:
+def _write_tasks(state: RunState, call: Call, tasks: tuple[Task, ...]) -> None:
+    added: list[Item] = []
     finished = newly_completed(state.tasks, tasks)
     if state.task_card is None:
         state.task_card = TaskCard(key=_key(state), tasks=tasks)
-        state.items.append(state.task_card)
+        added.append(state.task_card)
     _touch(state.task_card).tasks = tasks
     done, total = progress(tasks)
     for count, task in enumerate(finished, done - len(finished) + 1):
-        state.items.append(Completion(key=f"{_key(state)}.{count}", title=task.title, done=count, total=total))
+        added.append(Completion(key=f"{_key(state)}.{count}", title=task.title, done=count, total=total))
+    # Straight after the call that wrote them, and so before the later calls of the same reply.
+    place = next(index for index in range(len(state.items), 0, -1) if state.items[index - 1] is call)
+    state.items[place:place] = added
 
 
 def _nest(state: RunState, nested: e.Nested) -> None:
