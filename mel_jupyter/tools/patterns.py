@@ -21,6 +21,8 @@ _PORTABLE = re.compile(
     )*+""",
     re.VERBOSE,
 )
+# Possessive repeats, and `$^`, which some versions of rg never match.
+_DISPUTED = re.compile(r"[*+?]\+|\$.*\^")
 
 
 @dataclass(frozen=True)
@@ -43,7 +45,7 @@ class Pattern:
         if _RECURSION.search(source):
             raise InvalidCall("Recursive patterns are not supported. Use a simpler one.")
         try:
-            portable = source.isascii() and bool(_PORTABLE.fullmatch(source)) and not re.search(r"[*+?]\+", source)
+            portable = source.isascii() and bool(_PORTABLE.fullmatch(source)) and not _DISPUTED.search(source)
             # In a search of many lines, `[^x]*` would run on past each line's end.
             by_line = source.replace("[^", r"[^\n") if portable else source
             return cls(regex.compile(by_line, regex.MULTILINE), False, portable)

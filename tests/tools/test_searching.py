@@ -3,7 +3,7 @@ import shutil
 
 import pytest
 import regex
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from mel_jupyter.engine.tool import ToolError
@@ -115,6 +115,7 @@ PIECES += ["{2}", "{,1}", r"\A", r"\Z", r"(?!\s)", "[a&&b]", "(?i)", "\n"]
 
 
 @given(st.lists(st.sampled_from(PIECES), max_size=4).map("".join), st.lists(st.text("abA <\n", max_size=8), max_size=4))
+@example("$^", ["\n"])
 def test_every_shortcut_agrees_with_matching_line_by_line(grep, work, pattern, contents):
     contents = [*contents, "", "", "", ""][:4]
     make(work, {f"{index}.txt": content for index, content in enumerate(contents)})
