@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from mel_jupyter.engine.actions import READS, Outcome
+from mel_jupyter.engine.actions import READS, Outcome, Table
 from mel_jupyter.engine.state import Call, RunState
 from mel_jupyter.view import wording
 from mel_jupyter.view.blocks import Block, group, leaf, slot
@@ -55,30 +55,34 @@ def _suggestion(state: RunState, call: Call, look: Look) -> Block:
 
 def _report(state: RunState, call: Call, look: Look, child: Block | None) -> Block:
     proposal, outcome = call.proposal, call.outcome
-    output = outcome.output if outcome else call.live_output
+    output = _unseen_output(call)
     is_quiet = child is None and (proposal is None or proposal.effect in READS)
     is_running = outcome is None and state.active and call.started
-    is_short = (
-        height(proposal) + (0 if proposal and proposal.diff else output.count("\n") + len(output) // 200) <= _OPEN_UP_TO
-    )
+    is_short = height(proposal) + output.count("\n") + len(output) // 200 <= _OPEN_UP_TO
     was_refused = outcome is not None and outcome.status in ("denied", "skipped", "blocked")
     is_open = not is_quiet and (is_running or child is not None or (is_short and not was_refused))
+    is_in_title = proposal is not None and proposal.code is not None and proposal.title.endswith(proposal.code.text)
     parts = [
-        leaf("preview", preview(proposal, look.times(_PROPOSAL_FACTOR)) if proposal else None),
+        leaf("preview", preview(proposal, look.times(_PROPOSAL_FACTOR)) if proposal and not is_in_title else None),
         child,
-        leaf("output", None if _repeats_the_card(call) else output_html(output, look.limit)),
+        leaf("output", output_html(output, look.limit)),
     ]
     heading = _heading(state, call, is_running, with_code=not is_open)
     selector = "details.line" if is_quiet else "details.box"
     return group("report", fold(selector, heading, slot(), open=is_open), parts)
 
 
-def _repeats_the_card(call: Call) -> bool:
-    """Whether the result only tells the model what the person can already see."""
-    if call.outcome is None:
-        return False
+def _unseen_output(call: Call) -> str:
+    """Without what only tells the model something that the card already shows."""
+    if (outcome := call.outcome) is None:
+        return call.live_output
     is_drawn = call.child is not None or (call.proposal is not None and call.proposal.diff is not None)
-    return call.outcome.status == "denied" or (call.outcome.status == "ok" and is_drawn)
+    if outcome.status == "denied" or (outcome.status == "ok" and is_drawn):
+        return ""
+    output = outcome.output
+    for display in outcome.displays:
+        output = output.replace(display.text, "", 1) if isinstance(display, Table) else output
+    return output
 
 
 def _heading(state: RunState, call: Call, is_running: bool, with_code: bool) -> Html:

@@ -113,7 +113,8 @@ def _differing(old: str, new: str) -> tuple[list[Span], list[Span]]:
     from rapidfuzz.distance import Indel
 
     before, after = _WORD.findall(old), _WORD.findall(new)
-    if Indel.normalized_similarity(before, after) < 0.3:
+    # Marks on lines that have little in common would only be noise.
+    if Indel.similarity(before, after) < min(len(before), len(after)):
         return [], []
     old_at, new_at = ([0, *accumulate(map(len, words))] for words in (before, after))
     edits = Indel.opcodes(before, after)

@@ -91,7 +91,7 @@ def _afterwards(state: RunState) -> dict[str, str]:
         buttons["Continue"] = "resume"
     if state.undone:
         buttons["Redo"] = "redo"
-    elif any(call.acted for call in state.all_calls()):
+    elif state.acts():
         buttons["Undo"] = "undo"
     if state.saved.requests:
         buttons["Ask again"] = "ask_again"

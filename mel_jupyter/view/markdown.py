@@ -18,6 +18,8 @@ from mel_jupyter.view.text import plain
 _PIECE = 1500
 # `\[1\]` is a pair of escaped brackets; a formula has spaces inside them, or a sign of TeX.
 _BRACKETED_MATH = re.compile(r"\\\((.{1,500}?)\\\)|\\\[(?=\s|[^\]]{0,500}[=^_{])(.{1,2000}?)\\\]", re.DOTALL)
+# A price before a word, a quoted sign, or a sign whose partner lies inside a code span.
+_NO_FORMULA = re.compile(r"""\$(?:\d[\d,.]*[kKMB]?[,;:]?\s+\(?[A-Za-z]{2}|['")]|[^$`]{0,500}`)""")
 
 
 @lru_cache(128)
@@ -76,6 +78,7 @@ def _parser() -> MarkdownIt:
     parser = MarkdownIt("js-default", {"html": False, "highlight": lambda code, name, _: highlighted(code, name)})
     parser.use(dollarmath_plugin, allow_labels=False, allow_space=False, allow_digits=False, double_inline=True)
     parser.inline.ruler.before("escape", "bracketed_math", _bracketed_math)
+    parser.inline.ruler.before("math_inline", "currency_sign", _currency_sign)
     for kind in ("math_inline", "math_inline_double", "math_block"):
         parser.add_render_rule(kind, _math)
     parser.add_render_rule("image", _image)
@@ -92,6 +95,14 @@ def _bracketed_math(state: StateInline, silent: bool) -> bool:
     if not silent:
         state.push("math_inline" if found[1] else "math_inline_double", "math", 0).content = found[1] or found[2]
     state.pos = found.end()
+    return True
+
+
+def _currency_sign(state: StateInline, silent: bool) -> bool:
+    if not _NO_FORMULA.match(state.src, state.pos, state.posMax):
+        return False
+    state.pending += "" if silent else "$"
+    state.pos += 1
     return True
 
 

@@ -82,8 +82,8 @@ class Transcript:
                 return Block(item.key, el("p.said", el("b", "You "), item.said.text, unheard, dir="auto"))
             case Notice(event=events.Summarised(text=text)):
                 return Block(item.key, fold("details.line", wording.notice_lines(item), markdown(text)))
-            case Notice():
-                return Block(item.key, el("p.notice", "\n".join(wording.notice_lines(item))))
+            case Notice() if lines := wording.notice_lines(item):
+                return Block(item.key, el("p.notice", "\n".join(lines)))
         return None
 
     def _step(self, step: Step) -> Block | None:

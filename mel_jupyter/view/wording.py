@@ -111,7 +111,7 @@ def notice_lines(notice: Notice) -> list[str]:
         case events.Summarised():
             return ["Conversation summarised."]
         case events.Resumed():
-            return ["Resumed."]
+            return []  # The status says so, and the steps that follow.
         case events.Trimmed():
             return ["The journal keeps no more live output from here on. Steps and results are all kept."]
         case events.Reverted():
