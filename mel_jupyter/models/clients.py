@@ -2,8 +2,6 @@
 
 import importlib
 import inspect
-import logging
-import warnings
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from functools import lru_cache, partial
@@ -17,6 +15,7 @@ from pydantic_ai.settings import ModelSettings
 
 from mel_jupyter.errors import MelError
 from mel_jupyter.models.endpoint import DEFAULT_MODELS, Endpoint
+from mel_jupyter.models.quiet import ignore_warnings
 
 
 @dataclass
@@ -42,9 +41,7 @@ def preload(provider: str) -> None:
 @lru_cache(maxsize=8)
 def client_for(endpoint: Endpoint, circumstances: Hashable) -> Client:
     """A change of `circumstances`, such as a key put right in the environment, makes a new client."""
-    # These are addressed to us, and would land in the user's cell.
-    warnings.filterwarnings("ignore", module=r"pydantic_ai\.|genai_prices|google\.genai|mel_jupyter\.models")
-    logging.getLogger("google_genai").setLevel(logging.ERROR)
+    ignore_warnings()
     preload(endpoint.provider)
     try:
         model = infer_model(endpoint.spec, lambda name: _provider(endpoint))

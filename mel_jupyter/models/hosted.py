@@ -30,6 +30,7 @@ from mel_jupyter.models.clients import Client, client_for
 from mel_jupyter.models.endpoint import DEFAULT_MODELS, Endpoint
 from mel_jupyter.models.failures import classify
 from mel_jupyter.models.history import History
+from mel_jupyter.models.quiet import quiet_logs
 from mel_jupyter.settings import Settings
 
 _UNKNOWN_WINDOW = 32_768
@@ -40,12 +41,14 @@ _FINISHES: dict[str | None, Literal["length", "refusal"]] = {"length": "length",
 
 async def connect_hosted(endpoint: Endpoint, settings: Settings, blobs: Blobs, on_progress: OnProgress) -> "Hosted":
     circumstances = asyncio.get_running_loop(), frozenset(os.environ.items())
-    client = await asyncio.to_thread(client_for, endpoint, circumstances)
+    with quiet_logs():
+        client = await asyncio.to_thread(client_for, endpoint, circumstances)
     known = await asyncio.to_thread(lambda: client.model.context_window)
     takes_images = client.model.profile.get("supports_image_input", True)
     if endpoint.is_ollama:
         on_progress(f"Loading {endpoint.name}", None)
-        served = await ollama.ask(endpoint, settings.stall_seconds)
+        with quiet_logs():
+            served = await ollama.ask(endpoint, settings.stall_seconds)
         known, window, takes_images = None, served.window_for(settings.context_tokens), served.takes_images
     else:
         first_party = endpoint.provider in DEFAULT_MODELS and not endpoint.base_url
@@ -75,7 +78,8 @@ class Hosted:
 
     async def reply(self, request: Request, on_fragment: OnFragment) -> Reply:
         try:
-            response = await self._stream(request, on_fragment)
+            with quiet_logs():
+                response = await self._stream(request, on_fragment)
         except TimeoutError:
             raise ModelError(
                 f"{self._endpoint.server} sent nothing for {self._stall_seconds:g} s.", "passing"

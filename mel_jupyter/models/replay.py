@@ -20,6 +20,7 @@ from mel_jupyter.store.lesson import Lesson
 from mel_jupyter.store.portable import Places
 from mel_jupyter.store.recording import Recording, read_script
 
+_AMPLE_WINDOW = 200_000
 _SUMMARY_BYTES = 1000
 _GO_LIVE = "To go on with a live model, run the cell with another -m."
 
@@ -49,14 +50,15 @@ class Replay:
         match script := read_script(path):
             case Lesson():
                 turns = [_Turn(t.prompt, [_Cue(reply, expect=text) for text, reply in t.replies]) for t in script.turns]
-                return cls(path.name, script.window, turns)
+                return cls(path.name, script.window or settings.context_tokens or _AMPLE_WINDOW, turns)
             case Recording():
                 runs = [fold(events) for events in script.runs]
-                windows = [run.connected.window for run in runs if run.connected]
-                if not windows:
+                models = [run.connected for run in runs if run.connected]
+                if not models:
                     raise MelError(f"{path} holds no reply. Export a run that reached its model.")
-                # The author's model may have had a shorter prompt and fewer tools, and so a window too small for ours.
-                return cls(path.name, max(*windows, 16_000), [turn for run in runs for turn in _turns_of(run)])
+                # A small model has a shorter prompt and fewer tools, and its window may not hold the usual ones.
+                window = max(model.window if prompts.SYSTEM in model.system else _AMPLE_WINDOW for model in models)
+                return cls(path.name, window, [turn for run in runs for turn in _turns_of(run)])
 
     async def reply(self, request: Request, on_fragment: OnFragment) -> Reply:
         if request.prompt.startswith(prompts.SUMMARISE.partition("{")[0]):

@@ -95,11 +95,12 @@ class Rerun:
 
 
 def _texts(message: Message) -> list[str]:
-    """What a model can read of a message, but for ids and for its own thoughts."""
+    """What a model can read of a message, but for ids and signatures."""
     if isinstance(message, ToolResult):
         return ["\0result", message.text, *(image.blob for image in message.images)]
     if isinstance(message, Reply):
-        return ["\0reply", message.text, *(text for call in message.calls for text in (call.name, call.arguments))]
+        calls = (text for call in message.calls for text in (call.name, call.arguments))
+        return ["\0reply", message.thinking, message.text, *calls]
     return ["\0user", message.text]
 
 

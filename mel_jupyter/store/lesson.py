@@ -58,7 +58,7 @@ class Cue(BaseModel):
 class _Form(BaseModel):
     model_config = ConfigDict(extra="forbid", strict=True)
 
-    window: int = Field(200_000, gt=0)
+    window: int | None = Field(None, gt=0)
     reply: list[dict[str, Any]] = Field(min_length=1)
 
 
@@ -73,7 +73,7 @@ class Turn:
 @dataclass(frozen=True)
 class Lesson:
     name: str
-    window: int
+    window: int | None
     turns: list[Turn]
 
     def runs(self) -> list[list[e.Event]]:
@@ -83,7 +83,7 @@ class Lesson:
     def _run(self, number: int, turn: Turn) -> Iterator[e.Event]:
         prompt = turn.prompt or self.name
         yield e.Started(id=f"lesson-{number}", prompt=prompt)
-        yield e.Connected(model=self.name, window=self.window)
+        yield e.Connected(model=self.name, window=self.window or 0)
         yield e.Said(kind="request", text=prompt)
         for step, (_, reply) in enumerate(turn.replies, 1):
             yield e.StepStarted()

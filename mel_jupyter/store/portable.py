@@ -10,7 +10,7 @@ from mel_jupyter.store.workspace import Workspace
 
 # Each pattern begins with plain text, which a search finds far faster than a choice between patterns.
 _ACCIDENTS = [
-    (re.compile(r" at 0x[0-9a-fA-F]{6,16}(?=[>,;:)]| [a-z])"), " at 0x…"),
+    (re.compile(r" at 0x[0-9a-fA-F]{6,16}>"), " at 0x…>"),
     (re.compile(r"ipykernel_\d+[/\\]+\d+\.py"), "ipykernel/cell.py"),
     (re.compile(r"<ipython-input-\d+-[0-9a-f]+>"), "<ipython-input>"),
     (re.compile(r"Cell In\[\d+\]"), "Cell In[…]"),

@@ -6,6 +6,7 @@ import random
 import threading
 import warnings
 
+import httpx2
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -210,6 +211,25 @@ def test_a_deprecated_model_prints_no_warning(server, connect_to):
     server.script(reply("Hi."))
     with warnings.catch_warnings(record=True) as caught:
         connect_to(server.env("openai", "gpt-5"))()
+    assert not [warning for warning in caught if warning.category is not ResourceWarning]
+
+
+def test_a_user_who_turned_logging_on_sees_nothing_of_our_requests(server, env, connect_to, caplog):
+    server.script(reply("Hi."))
+    with caplog.at_level("INFO"):
+        connect_to(env)()
+        assert caplog.messages == []
+        httpx2.get(server.url)
+        assert len(caplog.messages) == 1
+
+
+def test_thinking_that_anthropic_finds_stale_after_compaction_is_dropped(server, connect_to):
+    stale = failure(400, "Invalid `signature` in `thinking` block. The block is bound to a different conversation.")
+    server.script(reply(call("read_file", path="a"), thinking="Look."), stale, reply("Done."))
+    ask = connect_to(server.env("anthropic", "claude-sonnet-5-6"))
+    with warnings.catch_warnings(record=True) as caught:
+        assert ask("Go.", *answered(from_disk(ask()), "[compacted]")).text == "Done."
+    assert server.requests[-1].body["thinking"]["block_binding"] == {"prefix_mismatch_behavior": "drop_block"}
     assert not [warning for warning in caught if warning.category is not ResourceWarning]
 
 
