@@ -1,8 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
-INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python
+INSTALL := $(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python
 
-.PHONY: demo test lint browser
+.PHONY: demo test lint notebooks browser
 
 demo: .venv/demo.done
 	$(BIN)/mel-jupyter demo notebooks
@@ -16,6 +16,12 @@ lint: .venv/dev.done
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	npx --yes --package typescript@5 tsc --project js
+
+# Refreshes the committed outputs.
+notebooks: .venv/dev.done
+	rm -rf notebooks/scratch
+	$(BIN)/jupyter nbconvert --execute --inplace notebooks/*.ipynb \
+		--ExecutePreprocessor.store_widget_state=False --ExecutePreprocessor.record_timing=False
 
 # Chromium from the system where there is one or it can be installed, else Playwright's own.
 browser: .venv/dev.done

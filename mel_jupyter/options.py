@@ -17,6 +17,7 @@ _OPTION = re.compile(r"--?[A-Za-z][\w-]*(=.*)?", re.DOTALL)
 class Options:
     model: str | None = None
     auto: bool = False
+    auto_headless: bool = False
     ask: bool = False
     plan: bool = False
     with_: tuple[str, ...] = ()
@@ -106,6 +107,7 @@ def run_parser(prog: str, **keywords: Any) -> Parser:
     add = parser.add_argument
     add("-m", "--model", metavar="SPEC", help="the model, such as anthropic:NAME, local or replay:FILE")
     add("--auto", action="store_true", help="act without asking for approval")
+    add("--auto-headless", action="store_true", help="as --auto, but only under nbconvert or papermill")
     add("--ask", action="store_true", help="answer, and change nothing")
     add("--plan", action="store_true", help="act only once the task list is approved")
     add("--with", dest="with_", action="append", default=[], metavar="NAME", help="attach a variable or a file")

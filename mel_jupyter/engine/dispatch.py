@@ -91,7 +91,9 @@ class Dispatcher:
                 self.guard.saw(call, key)
                 return None
             if self.guard.blocks(key):
-                return self._refuse(call, Outcome(status="blocked", note=_REPEATED, summary="blocked as a repeat"))
+                return self._refuse(
+                    call, Outcome(status="blocked", note=_REPEATED, summary="it keeps giving the same result")
+                )
             shown = call.proposal
             action = await self._prepare(call, arguments)
             if action.proposal.effect not in ("read", "spawn"):

@@ -87,7 +87,7 @@ def _compact(session: Session, given: Namespace) -> None:
 
 
 def _export(session: Session, given: Namespace) -> None:
-    export.export(session, _choose(session, given.run, "export"), given.output)
+    export.export(session, _choose(session, given.run, "export"), given.output, alone=bool(given.run))
 
 
 def _play(session: Session, given: Namespace) -> None:

@@ -6,10 +6,10 @@ import tomlkit
 from IPython.display import display
 from pydantic import SecretStr
 
-from mel_jupyter.engine.secrets import Redactor, secrets_in
+from mel_jupyter.engine.secrets import Redactor
 from mel_jupyter.errors import MelError
 from mel_jupyter.session.host import Cell
-from mel_jupyter.session.kit import Kit
+from mel_jupyter.session.kit import Kit, learn_keys
 from mel_jupyter.settings import Settings, config_path, load_settings
 from mel_jupyter.store.files import write_private
 
@@ -64,5 +64,6 @@ def _save(values: dict[str, object]) -> None:
 
 def _listing(settings: Settings, keys: Sequence[str]) -> str:
     values = {key: getattr(settings, key) for key in keys}
-    redact = Redactor(secrets_in({"url": settings.base_url or ""}))
+    redact = Redactor()
+    learn_keys(redact, settings)
     return redact("\n".join(f"{key} = {'(not set)' if value is None else value}" for key, value in values.items()))

@@ -84,8 +84,8 @@ def _clicks(session: Session) -> str:
         return "nobody is here to ask, so a run pauses at its first approval unless it has --auto"
     driver = scratch_run(session)
     driver.log.emit(e.Noticed(text="A test card, to see whether the page can reach a busy kernel."))
-    driver.show(cell)
     with tap(session.kit.shell, owns_comm) as arrives:
+        driver.show(cell)
         hello = driver.card().has_page(HELLO_SECONDS)
         heard = asyncio.run_coroutine_threadsafe(hello, session.kit.loop).result()
     driver.log.emit(e.Ended(status="completed"))

@@ -24,7 +24,7 @@ from mel_jupyter.session import turns
 from mel_jupyter.session.assembly import Assembly
 from mel_jupyter.session.attendant import Attendant
 from mel_jupyter.session.host import Cell
-from mel_jupyter.session.kit import Kit
+from mel_jupyter.session.kit import Kit, learn_keys
 from mel_jupyter.session.revert import can_revert, revert
 from mel_jupyter.store.journal import JournalFile
 from mel_jupyter.store.rules import Rules
@@ -56,8 +56,9 @@ class Driver:
         self.log = RunLog(state, journal, redact, self._redraw)
         self.workspace = kit.workspace()
         self.policy = Policy(Rules(self.workspace.root))
-        self.fresh = self.first_hand = False
+        self.fresh = False
         self.origin: tuple[Options, Cell] | None = None
+        """How the run was started, if this kernel started it."""
         self.views: dict[Card | TextView, Cell] = {}
         self.done: Future[object] = Future()
         """The end of the latest piece of work."""
@@ -103,8 +104,7 @@ class Driver:
 
     def assemble(self) -> Assembly:
         settings = self.kit.settings()
-        self.log.redact.learn_environment()
-        self.log.redact.learn([settings.api_key.get_secret_value()] if settings.api_key else [])
+        learn_keys(self.log.redact, settings)
         return Assembly(
             kit=self.kit,
             log=self.log,
@@ -115,7 +115,7 @@ class Driver:
             policy=self.policy,
             human=self.attendant,
             fresh=self.fresh,
-            first_hand=self.first_hand,
+            first_hand=self.origin is not None,
         )
 
     def launch(self, work: Work, *, as_turn: bool = True) -> Future[object]:

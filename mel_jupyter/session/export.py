@@ -21,17 +21,18 @@ from mel_jupyter.view.player import Player
 from mel_jupyter.view.record import page_html, record_text
 
 
-def export(session: Session, driver: Driver, path: Path | None) -> None:
+def export(session: Session, driver: Driver, path: Path | None, *, alone: bool) -> None:
+    """Code in a file has to stand by itself, so it covers the conversation, unless the run is to be `alone`."""
     state, blobs = driver.state, driver.store.blobs
     if state.active:
         raise MelError(f"Run {state.id} is still going. Export it once it has ended.")
     if path is None:
         session.kit.shell.set_next_input(code_export.as_cell([state]))
         return
-    path = path.expanduser()
+    path, runs = path.expanduser(), [state] if alone else _chain(session, state)
     writers: dict[str, Callable[[], object]] = {
-        ".py": lambda: path.write_bytes(code_export.as_script([state]).encode()),
-        ".ipynb": lambda: path.write_bytes(code_export.as_notebook([state]).encode()),
+        ".py": lambda: path.write_bytes(code_export.as_script(runs).encode()),
+        ".ipynb": lambda: path.write_bytes(code_export.as_notebook(runs).encode()),
         ".html": lambda: path.write_bytes(page_html(state, blobs).encode()),
         ".jsonl": lambda: write_recording(path, [session.runs.events(run) for run in _chain(session, state)], blobs),
     }

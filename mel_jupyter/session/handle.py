@@ -1,5 +1,6 @@
 import asyncio
 from collections.abc import Generator
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from mel_jupyter.engine.messages import Usage
@@ -37,6 +38,11 @@ class Run:
     @property
     def usage(self) -> Usage:
         return self._driver.state.usage
+
+    @property
+    def journal(self) -> Path:
+        """The file of the run's events."""
+        return self._driver.journal.path
 
     @property
     def widget(self) -> "DOMWidget":

@@ -15,6 +15,8 @@ class Cell:
     execution: str | None = None
     allows_stdin: bool = False
     """False under nbconvert and papermill, where nobody is there."""
+    announces_end: bool = False
+    """IPython tells of the end of an ordinary cell, but not of a silent one or a widget's callback."""
 
     @classmethod
     def current(cls, shell: InteractiveShell) -> "Cell":
@@ -28,6 +30,7 @@ class Cell:
             id=metadata.get("cellId") or metadata.get("colab", {}).get("cell_id"),
             execution=parent.get("header", {}).get("msg_id"),
             allows_stdin=bool(parent.get("content", {}).get("allow_stdin")),
+            announces_end=parent.get("content", {}).get("silent") is False,
         )
 
     def can_prompt(self) -> bool:

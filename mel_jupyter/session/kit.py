@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from IPython.core.interactiveshell import InteractiveShell
 
+from mel_jupyter.engine.secrets import Redactor, secrets_in
 from mel_jupyter.errors import MelError
 from mel_jupyter.kernel.main_thread import MainThread
 from mel_jupyter.kernel.namespace import Namespace
@@ -29,6 +30,12 @@ def agent_loop() -> asyncio.AbstractEventLoop:
     loop = asyncio.new_event_loop()
     threading.Thread(target=loop.run_forever, name="mel-agent", daemon=True).start()
     return loop
+
+
+def learn_keys(redact: Redactor, settings: Settings) -> None:
+    redact.learn_environment()
+    redact.learn([settings.api_key.get_secret_value()] if settings.api_key else [])
+    redact.learn(secrets_in({"URL": settings.base_url or ""}))
 
 
 class Kit:

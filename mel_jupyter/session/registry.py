@@ -70,9 +70,13 @@ class Registry:
 
     def clear_cell(self, cell: Cell) -> None:
         """A cell is being run again, so its cards are gone from the page."""
+
+        def is_cleared(shown: Cell) -> bool:
+            return shown.id == cell.id and shown.execution != cell.execution
+
         for driver in list(self._drivers.values()):
-            if any(shown.id == cell.id for shown in driver.views.values()):
-                driver.close_views(lambda shown: shown.id == cell.id)
+            if any(map(is_cleared, driver.views.values())):
+                driver.close_views(is_cleared)
                 if driver.busy and not driver.views:
                     driver.stop()
 

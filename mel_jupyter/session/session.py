@@ -27,11 +27,13 @@ from mel_jupyter.session.conversation import Conversation, since_summary
 from mel_jupyter.session.driver import Driver, Work
 from mel_jupyter.session.handle import Run
 from mel_jupyter.session.host import Cell
-from mel_jupyter.session.kit import Kit
+from mel_jupyter.session.kit import Kit, learn_keys
 from mel_jupyter.session.registry import Registry
 from mel_jupyter.settings import Settings, load_settings
 from mel_jupyter.store.runs import new_run_id
 from mel_jupyter.view.card import owns_comm
+from mel_jupyter.view.highlight import highlighted
+from mel_jupyter.view.markdown import markdown
 
 
 class Session:
@@ -48,35 +50,21 @@ class Session:
         """On the main thread. A scheduled run has no card, no conversation and nobody to ask."""
         kit, cell = self.kit, cell or Cell.current(self.kit.shell)
         self.check(prompt, options)
-        settings, store, run = kit.settings(), kit.store(), new_run_id()
+        settings = kit.settings()
         attached = [self._attachment(name, settings) for name in options.with_]
-        notice = store.prepare(settings)
-        earlier = [] if schedule else self.conversation.add(run, cell, new=options.new)
-        history = since_summary(earlier, self.runs.state)
-
-        redact = Redactor([*kit.namespace.secrets(), settings.api_key.get_secret_value() if settings.api_key else ""])
-        redact.learn_environment()
-        started, line = scrubbed(self._started(run, prompt, options, history, schedule), redact)
-        journal = store.journal(run, settings.event_cap)
-        journal.claim()
-        journal.append(started, line)
-        driver = self.runs.add(Driver(kit, self, store, journal, fold([started]), redact))
-        driver.policy.auto, driver.fresh, driver.first_hand = driver.state.auto, options.fresh, True
-        driver.origin = options, cell
-        if notice:
-            driver.log.emit(e.Noticed(text=notice))
-        if not schedule:
-            self._latest = driver
-            driver.show(cell)
+        scene = kit.namespace.scene(settings.share)
+        driver, history = self._open(prompt, options, cell, settings, schedule)
         handle = Run(driver)
         if options.out:
             kit.shell.user_ns[options.out] = handle
-        scene = driver.assemble().look()
         work = partial(turns.request, history=history, text=prompt, scene=scene, attached=attached)
-        if options.background:
-            driver.launch(work)
-        else:
-            self._complete(driver, work)
+        if not options.background:
+            self._complete(driver, work, None if schedule else cell)
+            return handle
+        if not schedule:
+            self._tap_until_cell_ends(cell)
+            driver.show(cell)
+        driver.launch(work)
         return handle
 
     def resume(self, driver: Driver, *, auto: bool) -> None:
@@ -89,8 +77,7 @@ class Session:
         if driver.state.status == "completed":
             self.show(driver)
         else:
-            driver.show(Cell.current(self.kit.shell))
-            self._complete(driver, driver.resumption())
+            self._complete(driver, driver.resumption(), Cell.current(self.kit.shell))
 
     def show(self, driver: Driver) -> None:
         driver.show(Cell.current(self.kit.shell))
@@ -116,7 +103,12 @@ class Session:
         options, cell = driver.origin or (Options(model=driver.state.started.model), Cell(in_kernel=True))
         again = replace(options, fresh=True, background=True)
         # As a new execution of the same cell, so that it takes the old turn's place.
-        start = partial(self.start, driver.state.started.prompt, again, cell=replace(cell, execution=new_run_id()))
+        start = partial(
+            self.start,
+            driver.state.started.prompt,
+            again,
+            cell=replace(cell, execution=new_run_id(), announces_end=False),
+        )
         driver.from_card(lambda parts: parts.lane.call(start), as_turn=False)
 
     def check(self, prompt: str, options: Options) -> None:
@@ -137,44 +129,64 @@ class Session:
         names = sorted(self.kit.namespace.names())[:20]
         raise MelError(f"--with {name}: no variable or file has that name. {suggestion(name, names) if names else ''}")
 
-    def _started(
-        self, run: str, prompt: str, options: Options, history: Sequence[RunState], schedule: str | None
-    ) -> e.Started:
-        notebook = self.kit.workspace().notebook
-        return e.Started(
+    def _open(
+        self, prompt: str, options: Options, cell: Cell, settings: Settings, schedule: str | None
+    ) -> tuple[Driver, Sequence[RunState]]:
+        """Begin a run's journal, and give it its place in the conversation."""
+        kit, store, run = self.kit, self.kit.store(), new_run_id()
+        notice = store.prepare(settings)
+        history = since_summary([] if schedule else self.conversation.add(run, cell, new=options.new), self.runs.state)
+        notebook = kit.workspace().notebook
+        headless = cell.in_kernel and not cell.allows_stdin
+        started = e.Started(
             id=run,
             prompt=prompt,
             history=tuple(e.Turn(run=state.id, events=state.structural_events) for state in history),
             mode="ask" if options.ask else "plan" if options.plan else "act",
-            auto=options.auto or (self.kit.auto and not schedule),
+            auto=options.auto or (not schedule and (kit.auto or (options.auto_headless and headless))),
             model=options.model,
             agent=options.as_,
             max_steps=options.max_steps,
             budget=options.budget,
-            kernel=self.kit.id,
+            kernel=kit.id,
             cwd=str(Path.cwd()),
             notebook=str(notebook) if notebook else None,
             schedule=schedule,
         )
+        redact = Redactor(kit.namespace.secrets())
+        learn_keys(redact, settings)
+        first, line = scrubbed(started, redact)
+        journal = store.journal(run, settings.event_cap)
+        journal.claim()
+        journal.append(first, line)
+        driver = self.runs.add(Driver(kit, self, store, journal, fold([first]), redact))
+        driver.policy.auto, driver.fresh, driver.origin = started.auto, options.fresh, (options, cell)
+        if notice:
+            driver.log.emit(e.Noticed(text=notice))
+        if not schedule:
+            self._latest = driver
+        return driver, history
 
-    def _complete(self, driver: Driver, work: Work) -> None:
+    def _complete(self, driver: Driver, work: Work, cell: Cell | None) -> None:
         """A run that does not complete ends its cell in an error, so that Run All stops there."""
-        self._block(driver, partial(driver.launch, work))
+        self._block(driver, partial(driver.launch, work), cell)
         ended = driver.state.ended
-        if ended and ended.status != "completed":
-            in_terminal = type(self.kit.shell) is InteractiveShell
-            resume = "`mel-jupyter resume` (`%mel resume` in a notebook)" if in_terminal else "`%mel resume`"
-            advice = f"Continue with {resume}."
-            if ended.cause == "gate":
-                advice = f"Use --auto to act without asking, or {resume} where you can answer."
-            raise MelError(
-                ended.message if ended.status == "failed" and not driver.state.steps else f"{ended.message} {advice}"
-            )
+        if ended is None or ended.status == "completed":
+            return
+        in_ipython = type(self.kit.shell) is not InteractiveShell
+        resume = "`%mel resume`" if in_ipython else "`mel-jupyter resume` (`%mel resume` in a notebook)"
+        if ended.cause == "gate":
+            raise MelError(f"{ended.message} Use --auto to act without asking, or {resume} where you can answer.")
+        has_work = any(step.reply for step in driver.state.steps) or ended.status != "failed"
+        raise MelError(f"{ended.message} Continue with {resume}." if has_work else ended.message)
 
-    def _block(self, driver: Driver, launch: Callable[[], Future[object]]) -> object:
-        attendant = driver.attendant
-        with tap(self.kit.shell, owns_comm) as attendant.clicks_arrive:
-            attendant.blocking = True
+    def _block(self, driver: Driver, launch: Callable[[], Future[object]], show_in: Cell | None = None) -> object:
+        # The tap comes first, as a page says hello as soon as the card exists.
+        with tap(self.kit.shell, owns_comm) as clicks_arrive:
+            if show_in:
+                driver.show(show_in)
+            attendant = driver.attendant
+            attendant.blocking, attendant.clicks_arrive = True, clicks_arrive
             done = launch()
             try:
                 while True:
@@ -191,7 +203,11 @@ class Session:
         if cell.id:
             self.runs.clear_cell(cell)
         if self.runs.any_busy():
-            # So that a background run's buttons work while this cell runs.
+            self._tap_until_cell_ends(cell)
+
+    def _tap_until_cell_ends(self, cell: Cell) -> None:
+        """So that a background run's buttons work while this cell runs."""
+        if cell.announces_end:
             self._taps.enter_context(tap(self.kit.shell, owns_comm))
 
 
@@ -207,5 +223,7 @@ _session_of = cache(Session)
 
 
 def warm_up() -> None:
+    markdown("x")
+    highlighted("x", "python")
     if spec := default_spec(load_settings()):
         warm(spec)
