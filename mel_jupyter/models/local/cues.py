@@ -31,6 +31,6 @@ NOTHING_CHANGED = "That changed nothing. Now do it, and keep the result: {title}
 NOTHING_SHOWN = "That showed nothing. Print the answer to: {title}"
 FILE_UNTOUCHED = "That did not touch {file}. Do it there: {title}"
 GO_ON = "Do what is left of: {title}"
-IS_DONE = "Is this now done, yes or no: {title}"
+IMPORT_IT = "Import it first: from {module} import {name}"
 ANSWER = "Reply to the user."
 ANSWER_TO = "Reply to the user, from the results: {title}"

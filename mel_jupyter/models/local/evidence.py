@@ -2,7 +2,8 @@
 
 import ast
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from pathlib import Path
 
 from mel_jupyter.engine.actions import READS
 from mel_jupyter.engine.messages import ToolResult
@@ -51,6 +52,15 @@ def _may_change(result: ToolResult) -> bool:
         statements = ast.parse(str(arguments_of(result.call).get("code"))).body
     except (SyntaxError, ValueError):
         return True  # It ran, so it holds magics.
-    if statements and isinstance(statements[-1], ast.Expr) and _printed(result) and len(statements) == 1:
-        return False
+    if statements and isinstance(statements[-1], ast.Expr) and _printed(result):
+        statements.pop()  # Its value was shown, and not kept.
     return not all(ast.unparse(statement).startswith(("print(", "import ", "from ")) for statement in statements)
+
+
+def missing_import(result: ToolResult, files: Mapping[str, str]) -> str:
+    """The model takes what it has seen in a file to be in the kernel."""
+    if undefined := re.search(r"NameError: name '(\w+)'", result.text):
+        for path, text in files.items():
+            if path.endswith(".py") and re.search(rf"^(def |class )?{undefined[1]}\b", text, re.MULTILINE):
+                return cues.IMPORT_IT.format(module=".".join(Path(path.removesuffix(".py")).parts), name=undefined[1])
+    return ""

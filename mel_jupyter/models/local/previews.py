@@ -52,7 +52,12 @@ def is_preview(call: ToolCall) -> bool:
 def as_text(result: ToolResult) -> str:
     arguments = arguments_of(result.call)
     if result.call.name != INSPECT:
-        return f"File {arguments.get('path')}:\n{result.text.rstrip()}"
+        path = str(arguments.get("path"))
+        if result.status == "ok" and path.lower().endswith(TABLES):
+            # Without the tool's advice on reading further, which the model would follow.
+            head = "\n".join(result.text.splitlines()[:_TABLE_LINES])
+            return f"File {path} is a table, to load with pandas. It starts:\n{cap(head, _SAMPLE_BYTES)}"
+        return f"File {path}:\n{result.text.rstrip()}"
     # The scene gave the types. What it lacks is how text values are spelt.
     samples = "\n".join(line.strip() for line in result.text.splitlines()[1:] if "'" in line)
     return samples and f"In {arguments.get('name')}:\n{cap(samples, _SAMPLE_BYTES)}"

@@ -15,7 +15,7 @@ from mel_jupyter.engine.tasks import TOOL_NAME, Task, TaskList
 from mel_jupyter.engine.tool import InvalidCall, validate
 from mel_jupyter.models.local import blocks, cues, previews
 from mel_jupyter.models.local.client import Chat
-from mel_jupyter.models.local.evidence import shortfall
+from mel_jupyter.models.local.evidence import missing_import, shortfall
 from mel_jupyter.models.local.plans import Step, steps_in
 
 _LISTED_TASK = re.compile(r"^- \[(pending|in_progress|completed|cancelled)\] (.+)$", re.MULTILINE)
@@ -79,14 +79,17 @@ class Turn:
     def action_cue(self) -> str:
         step = self.step or Step("any", self.request)
         if self.results:
-            return shortfall(step, self.results) or cues.GO_ON.format(title=step.title)
+            cue = shortfall(step, self.results) or cues.GO_ON.format(title=step.title)
+            return f"{cue}\n{missing_import(self.results[-1], self.files)}".strip()
         return f"{step.title}\n{cues.PRINT}" if step.kind == "tell" else step.title
 
     @property
     def answer_cue(self) -> str:
         if not self.results and not self.tasks:
             return self.step.title if self.step else self.request
-        asked = [step.title for step in self.steps if step.kind == "tell"]
+        done = {task.title for task in self.tasks if task.status == "completed"}
+        steps = [step for step in self.steps if step.title in done] if self.tasks else filter(None, [self.step])
+        asked = [step.title for step in steps if step.kind == "tell"]
         return cues.ANSWER_TO.format(title=" ".join(asked)) if asked else cues.ANSWER
 
     def _hear(self, message: UserMessage) -> None:

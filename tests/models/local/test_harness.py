@@ -1,0 +1,234 @@
+"""The harness's rules, against scripted completions and scripted tool results."""
+
+import asyncio
+import json
+from itertools import pairwise
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from mel_jupyter.engine import prompts, tasks
+from mel_jupyter.engine.messages import Reply, Request, ToolCall, ToolResult, ToolSpec, UserMessage
+from mel_jupyter.models.local import blocks, plans
+from mel_jupyter.models.local.client import Completion
+from mel_jupyter.models.local.harness import ATTEMPTS, Harness
+
+SCENE = "<notebook>\nVariables in the kernel:\ndf: DataFrame, 3 rows × 1 columns (fare float64)\n</notebook>"
+TWO_STEPS = "Drop the gaps in df, then report the mean."
+PLAN = "do: Drop the gaps in df\ntell: report the mean."
+CHANGED = "[rebound df: 3 → 2 rows]"
+EFFECTS = {"run_python": "python", "edit_file": "write", "write_file": "write"}
+
+
+def python(code):
+    return f"```python\n{code}\n```"
+
+
+class Job:
+    def __init__(self, request, *script, mode="act", tools=()):
+        self.script, self.asks, self.statuses = list(script), [], []
+        self.harness = Harness(self._complete, "scripted", 8192)
+        own = (ToolSpec(name=name, description="", parameters={}) for name in sorted(self.harness.profile.tools))
+        self.tools, self.prompt = (*own, *tools), request
+        scenes = filter(None, [SCENE, prompts.with_mode("", mode)])
+        self.messages = [*(UserMessage(text, "scene") for text in scenes), UserMessage(request)]
+
+    async def _complete(self, ask, on_text):
+        self.asks.append(ask)
+        next_up = self.script.pop(0)
+        completion = next_up if isinstance(next_up, Completion) else Completion(next_up)
+        on_text(completion.text)
+        return completion
+
+    def reply(self):
+        self.streamed = []
+        request = Request(self.harness.profile.instructions, self.tools, tuple(self.messages), self.prompt)
+        reply = asyncio.run(self.harness.reply(request, lambda channel, text: self.streamed.append(text)))
+        self.messages.append(reply)
+        return reply
+
+    def run(self, *results):
+        """Answer each call with the next result, a text or a status and a text, until a reply has no call."""
+        results = list(results)
+        while (reply := self.reply()).calls:
+            for call in reply.calls:
+                if call.name == tasks.TOOL_NAME:
+                    self.statuses = [task["status"] for task in json.loads(call.arguments)["tasks"]]
+                result = "Saved." if call.name == tasks.TOOL_NAME else results.pop(0)
+                status, text = result if isinstance(result, tuple) else ("ok", result)
+                self.messages.append(ToolResult(call, text, status, EFFECTS.get(call.name, "read")))
+        assert not results and not self.script
+        return reply.text
+
+    def answer_plan(self, status, text):
+        (call,) = self.reply().calls
+        assert call.name == tasks.TOOL_NAME
+        self.messages.append(ToolResult(call, text, status))
+
+
+def test_a_question_gets_no_list_and_only_its_answer_is_streamed():
+    job = Job("What is the mean fare?", "tell", python("print(df.fare.mean())"), "It is 4.")
+    assert job.run("4.0") == "It is 4."
+    assert (job.statuses, job.streamed) == ([], ["It is 4."])
+    assert job.asks[1].grammar.startswith('root ::= "```"')
+
+
+def test_each_step_is_ticked_after_it_ran_and_the_chat_only_grows():
+    job = Job(TWO_STEPS, PLAN, python("df = df.dropna()"), python("df.mean("), python("print(df.mean())"), "It is 4.")
+    job.run(CHANGED, ("error", "SyntaxError"), "4.0")
+    calls = [message.call.name for message in job.messages if isinstance(message, ToolResult)]
+    assert calls == ["update_tasks", "run_python", "update_tasks", "run_python", "run_python", "update_tasks"]
+    assert job.statuses == ["completed", "completed"]
+    chats = [ask.chat for ask in job.asks[1:]]
+    assert all(later[: len(earlier)] == earlier for earlier, later in pairwise(chats))
+
+
+def test_the_plan_and_the_first_action_together_fit_the_size_goal():
+    job = Job(TWO_STEPS, PLAN, python("df = df.dropna()"), python("print(df.mean())"), "It is 4.")
+    job.run(CHANGED, "4.0")
+    assert sum(len(message["content"].encode()) for ask in job.asks[:2] for message in ask.chat) < 2500
+
+
+@pytest.mark.parametrize(
+    ("code", "result"),
+    [
+        ("df = df.dropna({})", ("error", "TypeError")),
+        ("print(df.head({}))", "a table"),
+        ("df.dropna(thresh={})", "a table that was never assigned"),
+        ("import math; df.dropna(thresh={})", "a table that was never assigned"),
+    ],
+)
+def test_a_change_that_never_happened_is_neither_ticked_nor_claimed(code, result):
+    job = Job(TWO_STEPS, PLAN, *(python(code.format(n)) for n in range(ATTEMPTS)))
+    answer = job.run(*[result] * ATTEMPTS)
+    assert answer.startswith("I did not finish this: Drop the gaps in df")
+    assert job.statuses == ["in_progress", "pending"]
+    job.messages.append(UserMessage(prompts.REMINDER, "note"))
+    assert job.run() == answer
+
+
+def test_redefining_a_function_in_the_kernel_does_not_count_as_fixing_its_file(work):
+    (work / "calc.py").write_text("x = 1\n")
+    job = Job("Fix x in calc.py", "do", python("x = 2"), "```diff calc.py\n-x = 1\n+x = 2\n```", "Fixed.")
+    job.run("x = 1\n", "[made x: int = 2]", "Edited calc.py at line 1.")
+    assert json.loads(job.messages[-2].call.arguments) == {"path": "calc.py", "old": "x = 1", "new": "x = 2"}
+    assert "File calc.py:\nx = 1" in job.asks[1].chat[-1]["content"]
+
+
+def test_a_name_from_a_file_that_was_not_imported_gets_its_import(work):
+    (work / "calc.py").write_text("def f(): ...\n")
+    job = Job("What does f() in calc.py give?", "tell", python("print(f())"), python("import calc"), "None.")
+    job.run("def f(): ...\n", ("error", "NameError: name 'f' is not defined"), "None")
+    assert job.asks[2].chat[-1]["content"].endswith("from calc import f")
+
+
+def test_a_question_is_not_answered_from_a_snippet_that_showed_nothing():
+    job = Job("What is the mean fare?", "tell", python("m = df.fare.mean()"), python("print(m)"), "It is 4.")
+    assert job.run("[made m: float]", "4.0") == "It is 4."
+
+
+@pytest.mark.parametrize(("request_", "may_chat"), [("What is a median?", True), ("What is the top fare?", False)])
+def test_only_a_question_that_names_no_data_may_be_answered_from_memory(request_, may_chat):
+    job = Job(request_, "tell", python("print(1)"))
+    job.reply()
+    assert ('"chat"' in job.asks[0].grammar) is may_chat
+
+
+def test_a_repeat_of_a_failed_call_is_drawn_again_and_never_run():
+    job = Job("Sort df", "do", *[python("df.sort()")] * 4)
+    assert "AttributeError" in job.run(("error", "AttributeError"))
+    assert [bool(ask.seed) for ask in job.asks[1:]] == [False, False, True, True]
+
+
+def test_a_block_that_was_cut_off_is_never_run():
+    job = Job("Sort df", "do", Completion("```python\ndf = df[:", cut_off=True))
+    assert job.run().startswith("I did not finish")
+
+
+@pytest.mark.parametrize("status", ["denied", "suggested", "unknown"])
+def test_a_step_that_was_held_back_is_not_tried_another_way(status):
+    job = Job("Sort df", "do", python("df = df.sort_index()"))
+    assert job.run((status, "It did not run.")).startswith("I did not finish")
+
+
+def test_a_reason_for_denial_is_heard():
+    job = Job("Sort df", "do", python("df = df.sort_index()"), python("df = df.sort_values('fare')"), "Sorted.")
+    job.run(("denied", "The user denied this, so it did not run. Their reason: by fare"), CHANGED)
+    assert "by fare" in job.asks[2].chat[-1]["content"]
+
+
+def test_steering_is_acted_on_before_the_step_is_ticked():
+    job = Job("Sort df", "do", python("df = df.sort_index()"), python("df = df[::-1]"), "Sorted.")
+    job.messages += [ToolResult(job.reply().calls[0], CHANGED, "ok", "python"), UserMessage("descending", "steering")]
+    job.run(CHANGED)
+    assert job.asks[2].chat[-1]["content"].endswith("descending")
+
+
+def test_the_users_version_of_a_plan_is_the_one_followed():
+    job = Job(TWO_STEPS, PLAN, python("print(df.max())"), "It is 9.", mode="plan")
+    job.answer_plan("ok", "The user changed the plan.\n" + tasks.as_text([tasks.Task(title="report the maximum")]))
+    job.run("9")
+    assert job.statuses == ["completed"]
+    assert "Drop the gaps" not in str([ask.chat for ask in job.asks[1:]])
+    assert "report the mean" not in str([ask.chat for ask in job.asks[1:]])
+
+
+def test_one_step_is_also_put_up_for_approval_and_a_refusal_ends_the_turn():
+    job = Job("Sort df", "do", mode="plan")
+    job.answer_plan("denied", "The user sent the plan back.")
+    assert "changed nothing" in job.run()
+
+
+def test_the_job_goes_on_from_the_restated_list_when_its_rounds_are_folded():
+    job = Job(TWO_STEPS, python("print(df.mean())"), "It is 4.")
+    restated = [tasks.Task(title="Drop the gaps", status="completed"), tasks.Task(title="report the mean.")]
+    job.messages.append(UserMessage(tasks.as_text(restated), "note"))
+    job.run("4.0")
+    assert job.statuses == ["completed", "completed"]
+
+
+def test_a_summary_is_free_text():
+    job = Job("Sum up.", "We sorted df.")
+    job.messages[-1] = UserMessage("Sum up.", "note")
+    assert job.run() == "We sorted df."
+
+
+def test_the_users_own_tool_can_be_called():
+    lookup = ToolSpec(name="lookup", description="Find a product.", parameters={"properties": {"sku": {}}})
+    job = Job("What is sku 7?", "tell", '```call lookup\n{"sku": "7"}\n```', "A pen.", tools=[lookup])
+    job.run("pen")
+    assert "Find a product." in job.asks[1].chat[0]["content"]
+    assert json.loads(job.messages[-2].call.arguments) == {"sku": "7"}
+
+
+def test_a_later_turn_follows_another_models_malformed_calls():
+    job = Job("hello", "chat", "Hi.")
+    calls = [ToolCall(id=name, name=name, arguments='{"a": [') for name in ("edit_file", "update_tasks", "grep")]
+    results = [ToolResult(call, "bad", "invalid") for call in calls]
+    job.messages[:0] = [UserMessage("earlier"), Reply(calls=tuple(calls)), *results]
+    assert job.run() == "Hi."
+
+
+LINES = st.lists(st.text(st.characters(exclude_characters="\n"), min_size=1), min_size=1).map("\n".join)
+
+
+@given(LINES, LINES)
+def test_a_call_survives_being_written_as_a_block(first, second):
+    for name, arguments in [
+        ("run_python", {"code": first}),
+        ("edit_file", {"path": "a b.py", "old": first, "new": second}),
+        ("write_file", {"path": "a b.py", "content": f"{first}\n"}),
+    ]:
+        assert blocks.parse(blocks.render(ToolCall(id="1", name=name, arguments=json.dumps(arguments)))) == (
+            name,
+            arguments,
+        )
+
+
+def test_a_long_request_or_one_with_code_is_one_step_and_reaches_the_model_whole():
+    for request in ("Run this, then stop:\n```\nif a:\n    b\n```", "Sort df, " * 200):
+        assert not plans.can_be_cut(request)
+        job = Job(request, "do", python("pass"))
+        job.reply()
+        assert request in job.asks[1].chat[-1]["content"]
