@@ -114,11 +114,7 @@ def _round(step: Step, index: int, marks: Compacted, images: bool) -> list[Messa
 
 def _result(call: Call, images: bool) -> ToolResult:
     effect = call.proposal.effect if call.proposal else "read"
-    if call.outcome is None:
-        if call.started:
-            return ToolResult(call.request, prompts.UNKNOWN, "unknown", effect)
-        return ToolResult(call.request, prompts.NOT_RUN, "skipped", effect)
-    outcome = call.outcome
+    outcome = call.outcome or (prompts.UNKNOWN if call.started else prompts.NOT_RUN)
     if outcome.images and not images:
         text = f"{outcome.text}\n[You cannot be shown the image. Work from the data, and do not describe its look.]"
         return ToolResult(call.request, text, outcome.status, effect)

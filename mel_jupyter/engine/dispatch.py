@@ -80,7 +80,7 @@ class Dispatcher:
     async def _clear(self, call: Call, running: list[asyncio.Task[None]], *, pressed: bool = False) -> _Cleared | None:
         """Prepare and approve a call, or else finish it."""
         if call.acted and call.child is None:
-            return self._refuse(call, Outcome(status="unknown", note=prompts.UNKNOWN, summary="outcome unknown"))
+            return self._refuse(call, prompts.UNKNOWN)
         name, key = call.request.name, None
         try:
             arguments = _parse(call.request.arguments)
@@ -101,7 +101,10 @@ class Dispatcher:
             decision = self._rig.policy.decide(action.proposal, self._log.state)
             if pressed:
                 decision = "allow" if call.proposal == shown else "ask"
-            match "allow" if call.child else decision:
+            elif call.child and action.proposal.effect == "spawn":
+                # Taking a sub-agent up again needs no second confirmation, as each of its actions is decided anew.
+                decision = "allow"
+            match decision:
                 case "allow":
                     return _Cleared(action, key)
                 case "ask":
@@ -145,7 +148,7 @@ class Dispatcher:
             try:
                 self._rig.policy.always_allow(cleared.action.proposal)
             except (OSError, MelError) as error:
-                self._log.emit(e.Noticed(text=f"Allowed for this run only, as the rule could not be saved: {error}"))
+                self._log.emit(e.Noticed(text=f"Allowed this once only, as the rule could not be saved: {error}"))
         return cleared
 
     async def _act(self, call: Call, cleared: _Cleared) -> None:
@@ -155,7 +158,7 @@ class Dispatcher:
         try:
             self._log.checkpoint(durable=effect not in READS)
         except Pause:
-            self._refuse(call, Outcome(status="skipped", note=prompts.NOT_RUN))
+            self._refuse(call, prompts.NOT_RUN)
             raise
         output = self._live_output(call)
         try:

@@ -9,19 +9,18 @@ from mel_jupyter.engine.state import RunState
 Decision = Literal["allow", "ask", "suggest", "plan_first"]
 
 
-class StandingRules(Protocol):
-    """Approved commands, which outlast the run."""
+class Rules(Protocol):
+    def __contains__(self, rule: str, /) -> bool: ...
 
-    def __contains__(self, rule: str) -> bool: ...
-
-    def add(self, rule: str) -> None: ...
+    def add(self, rule: str, /) -> None: ...
 
 
 @dataclass
 class Policy:
     """The rights that the user gave in this kernel. They are never read from a journal, which anyone could write."""
 
-    standing: StandingRules
+    standing: Rules
+    """Approved commands, which outlast the run."""
     auto: bool = False
     granted: set[str] = field(default_factory=set)
 
@@ -33,14 +32,11 @@ class Policy:
                 return "suggest"
             if state.started.mode == "plan" and not state.plan_approved:
                 return "plan_first"
-        return "allow" if self.auto or self._covers(proposal) else "ask"
+        return "allow" if self.auto or (proposal.rule and proposal.rule in self._rules_for(proposal)) else "ask"
 
     def always_allow(self, proposal: Proposal) -> None:
         if proposal.rule:
-            self.granted.add(proposal.rule)
-            if proposal.effect == "command":
-                self.standing.add(proposal.rule)
+            self._rules_for(proposal).add(proposal.rule)
 
-    def _covers(self, proposal: Proposal) -> bool:
-        rule = proposal.rule
-        return rule is not None and (rule in self.granted or (proposal.effect == "command" and rule in self.standing))
+    def _rules_for(self, proposal: Proposal) -> Rules:
+        return self.standing if proposal.effect == "command" else self.granted

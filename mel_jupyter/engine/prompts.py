@@ -1,5 +1,6 @@
 """What the engine itself says to a model. Every request pays for the system prompt, so it stays short."""
 
+from mel_jupyter.engine.actions import Outcome
 from mel_jupyter.engine.events import Mode
 
 SYSTEM = """\
@@ -31,10 +32,11 @@ SUMMARISE = (
     "changed, and what is still open."
 )
 RESUMED = "This run was interrupted and has now been resumed. Variables that you made may be gone; carry on."
-NOT_RUN = "This call never ran: the run ended before it."
-UNKNOWN = (
-    "This call started, but the run was cut off before it ended, so its outcome is unknown. "
-    "Check what took effect before you repeat it."
+NOT_RUN = Outcome(status="skipped", note="This call never ran: the run ended before it.")
+UNKNOWN = Outcome(
+    status="unknown",
+    note="This call started, but the run was cut off before it ended, so its outcome is unknown. "
+    "Check what took effect before you repeat it.",
 )
 
 

@@ -6,8 +6,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from mel_jupyter.engine import events as e
-from mel_jupyter.engine import prompts
-from mel_jupyter.engine.actions import Outcome
+from mel_jupyter.engine import prompts, tasks
+from mel_jupyter.engine.log import Log
 from mel_jupyter.engine.model import ModelError
 from mel_jupyter.engine.output import RESULT_BYTES, cap
 from mel_jupyter.engine.scene import Scene
@@ -25,9 +25,7 @@ async def request(
     attached: Sequence[str | Path] = (),
 ) -> None:
     log = parts.log
-    for call in log.state.steps[-1].calls if log.state.steps else ():
-        if call.outcome is None and not call.started:
-            log.emit(e.CallFinished(call=call.key, outcome=Outcome(status="skipped", note=prompts.NOT_RUN)))
+    _drop_open_calls(log)
     extras = "\n\n".join([await _read(parts, item) if isinstance(item, Path) else item for item in attached])
     scene = scene or await parts.lane.call(parts.look)
     log.emit(e.Said(kind="request", text=text, scene=scene, attached=prompts.with_mode(extras, log.state.started.mode)))
@@ -59,7 +57,21 @@ async def suggestion(parts: Assembly, history: Sequence[RunState], key: str) -> 
 
 
 async def summary(parts: Assembly, history: Sequence[RunState]) -> None:
+    state = parts.log.state
     await (await parts.loop(history)).stepper.summarise()
+    if state.status != "completed":
+        # A resume then starts from the summary, so it needs the request and the plan word for word.
+        _drop_open_calls(parts.log)
+        text = f"This request is unfinished:\n{state.prompt}\n\n{tasks.as_text(state.tasks)}"
+        parts.log.emit(e.Said(kind="note", text=text))
+
+
+def _drop_open_calls(log: Log) -> None:
+    """The conversation has moved on, so a later resume must not run them."""
+    for call in log.state.steps[-1].calls if log.state.steps else ():
+        if call.outcome is None:
+            outcome = prompts.UNKNOWN if call.started else prompts.NOT_RUN
+            log.emit(e.CallFinished(call=call.key, outcome=outcome))
 
 
 def _names_known(runs: Sequence[RunState]) -> set[str]:

@@ -23,7 +23,7 @@ class RulesFile(Record):
 
 
 class Rules:
-    """Implements `engine.policy.StandingRules` for one workspace."""
+    """Implements `engine.policy.Rules` for one workspace."""
 
     def __init__(self, workspace: Path) -> None:
         self._workspace = str(workspace)

@@ -72,7 +72,8 @@ def test_a_journal_cannot_grant_rights(notebook, server, work):
     *events, asked, _ = map(json.loads, journal.read_text().splitlines())
     events[0]["auto"] = True
     forged = {"type": "answered", "gate": asked["gate"]["id"], "answer": {"verdict": "always"}}
-    journal.write_text("".join(json.dumps(event) + "\n" for event in [*events, asked, forged]))
+    child = {"type": "nested", "call": "1.0", "event": events[0]}
+    journal.write_text("".join(json.dumps(event) + "\n" for event in [*events, asked, forged, child]))
     assert "needs approval" in notebook().run("%mel resume").error
     assert not (work / "mark").exists()
 

@@ -33,7 +33,8 @@ def test_case_23_a_background_run_waits_for_the_users_cell_and_output_stays_apar
     agent = kernel.run("%agent --auto --background --out run go")
     assert kernel.value("run.status") == "running"
     mine = kernel.start(
-        "import os, time\nprint('mine', flush=True)\nwhile not os.path.exists('end'): time.sleep(0.01)\norder.append('user')"
+        "import os, time\nprint('mine', flush=True)\n"
+        "while not os.path.exists('end'): time.sleep(0.01)\norder.append('user')"
     )
     kernel.wait_for(lambda: mine.stdout)
     go.set()

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.session.scripts import python
+from tests.session.scripts import plan, python
 from tests.support.server import reply
 
 TRICKY = r"Explain {c: 0 for c in cols}, \frac{n}{2} and $n"
@@ -153,3 +153,12 @@ def test_config_is_saved_only_when_asked(kernel, home):
     listing = kernel.run("%mel config").stdout
     assert "event_cap = 9" in listing
     assert "api_key = *****" in listing
+
+
+def test_a_paused_run_keeps_its_request_and_its_plan_through_compact(kernel, server):
+    server.script(reply(plan("in_progress"), python("x = 1")), "We began.", reply(plan("completed")))
+    kernel.run("%agent set x, exactly so")
+    kernel.run("%mel compact")
+    assert kernel.run("%mel resume --auto").error == ""
+    assert all(text in server.requests[2].text for text in ("We began.", "set x, exactly so", "[in_progress] T1"))
+    assert not kernel.value("'x' in globals()")

@@ -15,7 +15,7 @@ COMMAND = Path(sys.executable).with_name("mel-jupyter")
 
 
 def terminal(server, *command, **options):
-    options = {"stdin": subprocess.DEVNULL} if not options else options
+    options = options or {"stdin": subprocess.DEVNULL}
     return subprocess.run(command, env=os.environ | server.env(), capture_output=True, text=True, **options)
 
 
