@@ -1,14 +1,31 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python
+ENVS := .venv/hosts
+NEWEST_PYTHON ?= 3.15
+# Makes the environment that a rule's target is named for, on the Python in $(1), and installs $(2) beside the project.
+environment = $(BIN)/uv venv --quiet --clear --python $(1) $(basename $@) \
+	&& $(BIN)/uv pip install --quiet --python $(basename $@) --editable ".[lab,local,mcp]" $(2) && touch $@
 
-.PHONY: demo test lint notebooks browser
+.PHONY: demo test hosts hosts-apps hosts-lowest hosts-newest lint notebooks browser
 
 demo: .venv/demo.done
 	$(BIN)/mel-jupyter demo notebooks
 
 test: .venv/dev.done browser
 	$(BIN)/pytest $(ARGS)
+
+hosts: hosts-apps hosts-lowest hosts-newest
+
+hosts-apps: $(ENVS)/apps.done browser
+	$(ENVS)/apps/bin/pytest -m hosts tests/hosts $(ARGS)
+
+# Each of these two environments has one line of ipykernel.
+hosts-lowest: $(ENVS)/lowest.done browser
+	$(ENVS)/lowest/bin/pytest -m "not local_model" -k "not ipykernel7" $(ARGS)
+
+hosts-newest: $(ENVS)/newest.done browser
+	$(ENVS)/newest/bin/pytest -m "not local_model" -k "not ipykernel6" $(ARGS)
 
 lint: .venv/dev.done
 	$(BIN)/ruff check .
@@ -42,3 +59,21 @@ $(BIN)/uv:
 	$(INSTALL) --editable ".[lab,local,mcp]" --group dev
 	$(INSTALL) --target .venv/ipykernel6 --no-deps "ipykernel==6.29.5"
 	touch $@
+
+# These compile only what they import.
+hosts-apps hosts-lowest hosts-newest: export PYTHONDONTWRITEBYTECODE :=
+
+$(ENVS)/apps.done: pyproject.toml | $(BIN)/uv
+	$(call environment,$(BIN)/python,--group hosts)
+
+# The test tools must not lift what pyproject.toml's lower bounds chose.
+$(ENVS)/lowest.done: pyproject.toml | $(BIN)/uv
+	mkdir -p $(ENVS)
+	$(BIN)/uv pip compile --quiet --all-extras --resolution lowest-direct --python $(BIN)/python $< > $(ENVS)/lowest.txt
+	$(call environment,$(BIN)/python,--group dev --constraints $(ENVS)/lowest.txt)
+
+# Python from conda-forge where there is micromamba, else the one that uv finds or downloads.
+$(ENVS)/newest.done: CONDA := $(if $(shell command -v micromamba),$(CURDIR)/$(ENVS)/python$(NEWEST_PYTHON))
+$(ENVS)/newest.done: pyproject.toml | $(BIN)/uv
+	$(if $(CONDA),test -d "$(CONDA)" || micromamba create -qy -p "$(CONDA)" -c conda-forge python=$(NEWEST_PYTHON))
+	$(call environment,$(if $(CONDA),"$(CONDA)/bin/python",$(NEWEST_PYTHON)),--group dev)
