@@ -1,13 +1,11 @@
 """Builds pydantic-ai's model for an endpoint, once, so that its connections last from run to run."""
 
-import importlib
 import inspect
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from functools import lru_cache, partial
 from typing import Any
 
-from genai_prices.data_snapshot import get_snapshot
 from pydantic_ai.exceptions import UserError
 from pydantic_ai.models import Model, infer_model
 from pydantic_ai.providers import Provider, infer_provider_class
@@ -26,23 +24,10 @@ class Client:
     """Until the server has, a failure to reach it more likely means a wrong address than an outage."""
 
 
-def preload(provider: str) -> None:
-    """The SDKs import most of themselves on their first request, which would hold up the event loop."""
-    get_snapshot()
-    modules = {
-        "anthropic": ["pydantic_ai.models.anthropic", "anthropic.resources.beta.messages"],
-        "google": ["pydantic_ai.models.google"],
-        "openai": ["pydantic_ai.models.openai", "openai.resources.responses"],
-    }
-    for module in modules.get(provider, ["mel_jupyter.models.chat", "openai.resources.chat"]):
-        importlib.import_module(module)
-
-
 @lru_cache(maxsize=8)
 def client_for(endpoint: Endpoint, circumstances: Hashable) -> Client:
     """A change of `circumstances`, such as a key put right in the environment, makes a new client."""
     ignore_warnings()
-    preload(endpoint.provider)
     try:
         model = infer_model(endpoint.spec, lambda name: _provider(endpoint))
     except (UserError, ImportError, ValueError) as error:

@@ -16,7 +16,8 @@ from contextlib import suppress
 from dataclasses import replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-from tests.support.dialects import DIALECTS, PAUSE
+from tests.support.dialect import PAUSE
+from tests.support.dialects import DIALECTS
 from tests.support.script import Raw, Refusal, Request, call, dropped, failure, raw_call, raw_stream, reply, stalled
 
 __all__ = [
