@@ -12,6 +12,7 @@ import warnings
 import weakref
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
+from contextvars import ContextVar, copy_context
 from typing import Any, NoReturn
 
 from mel_jupyter.engine.tool import Write
@@ -20,6 +21,8 @@ _ABSENT = object()
 _CHUNK_BYTES = 1 << 16
 _DRAIN_SECONDS = 0.5
 _active: list["Capture"] = []
+# Follows work that a snippet hands to an event loop on another thread, as `%%bash` does.
+_owner: ContextVar["Capture | None"] = ContextVar("capture", default=None)
 
 
 def _before_fork() -> None:
@@ -50,11 +53,13 @@ class Capture(ExitStack):
         self._pipe: io.FileIO | None = None
         self._lock = threading.RLock()
         self._open = False
+        self._outside = copy_context()
 
     def __enter__(self) -> "Capture":
         self._open = True
         _active.append(self)
         self.callback(self._finish)
+        self.callback(_owner.reset, _owner.set(self))
         # On the streams themselves, because logging handlers hold on to them.
         for stream in {id(stream): stream for stream in (sys.stdout, sys.stderr) if stream}.values():
             self.divert(stream, "write", lambda _, text: self.write(text))
@@ -72,7 +77,7 @@ class Capture(ExitStack):
         return self
 
     def owns_thread(self) -> bool:
-        return self._open and threading.current_thread() in self._threads
+        return self._open and (_owner.get() is self or threading.current_thread() in self._threads)
 
     def replace(self, owner: Any, name: str, value: object) -> None:
         """Set an attribute until the capture ends."""
@@ -112,7 +117,7 @@ class Capture(ExitStack):
 
     def _deliver(self, text: str) -> None:
         if text and self._open:
-            self._write(text)
+            self._outside.copy().run(self._write, text)
         elif text:
             sys.stdout.write(text)
 
@@ -120,7 +125,7 @@ class Capture(ExitStack):
         with self._lock:
             if self._pipe is None:
                 reading, writing = os.pipe()
-                self._reader = threading.Thread(target=self._read, args=(reading,), daemon=True)
+                self._reader = threading.Thread(target=self._outside.run, args=(self._read, reading), daemon=True)
                 self._reader.start()
                 self._threads.discard(self._reader)
                 self._pipe = io.FileIO(writing, "w")

@@ -74,7 +74,7 @@ def literal(value: Any, limit: int = 80, depth: int = 3) -> str:
         items = [literal(tuple.__getitem__(value, 0)), PLACEHOLDER]
     else:
         items = (literal(item, room, depth - 1) for item in base.__iter__(value))
-    opening, closing = _BRACKETS.get(base, "[]")
+    opening, closing = tuple(_BRACKETS.get(base, "[]"))
     return opening + listing(sorted(items) if base in (set, frozenset) else items, base.__len__(value), limit) + closing
 
 
@@ -172,9 +172,7 @@ def _more(value: Any, values: bool) -> list[str]:
 def _table(frame: Any, values: bool) -> list[str]:
     rows, width = frame.shape
     pandas = is_pandas(frame)
-    shown = [
-        frame.iloc[:, index] if pandas else frame.to_series(index) for index in range(min(width, SAMPLE_COLUMNS))
-    ]
+    shown = [frame.iloc[:, index] if pandas else frame.to_series(index) for index in range(min(width, SAMPLE_COLUMNS))]
     lines = []
     if pandas and type(frame.index).__name__ != "RangeIndex":
         lines.append(f"Index: {type(frame.index).__name__} {literal(list(frame.index.names))}, {frame.index.dtype}")

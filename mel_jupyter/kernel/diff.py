@@ -46,7 +46,7 @@ class Difference:
         copies = (state.copy for state in states if isinstance(state, Content | PandasState | PolarsState))
         then = next((copy for copy in copies if copy is not None), before)
         holders = {state.access is ATTRIBUTES: state for state in states if isinstance(state, Holder)}
-        same = "values changed" if self.kind == "changed" else "same values"
+        same = "values changed" if snapshot.changed_in(self.name) else "same values"
         if (is_pandas(then) or is_polars(then)) and type(then) is type(now):
             self._words["schema"] = "; ".join(self._tables(then, now)) or same
         elif is_array(then) and is_array(now):
@@ -66,7 +66,7 @@ class Difference:
 
     def _attributes(self, state: Holder, now: Any) -> None:
         earlier = dict(zip(state.inside[-2::-2], map(id, state.inside[::-2]), strict=False))
-        fresh = {key: value for key, value in vars(now).items() if earlier.get(key) != id(value)}
+        fresh = {key: value for key, value in vars(now).items() if key[0] != "_" and earlier.get(key) != id(value)}
         for share in ("schema", "samples"):
             hidden = share == "schema" or is_secret(self.name)
             parts = (f".{k}" if hidden or is_secret(k) else f".{k} = {literal(v, 30)}" for k, v in fresh.items())

@@ -2,10 +2,13 @@
 
 import base64
 import io
+import re
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
+
+from IPython.core import page
 
 from mel_jupyter.engine.actions import Table
 from mel_jupyter.kernel.capture import Capture
@@ -38,11 +41,12 @@ class Displays:
         self._earlier_figures = _open_figures()
         capture.divert(shell.display_formatter, "format", self._format)
         capture.divert(shell.display_pub, "publish", self._publish)
+        capture.divert(page, "page", self._page)
         # It would clear the card out of the cell.
         capture.divert(shell.display_pub, "clear_output", lambda *_, **__: None)
 
     def show(self, value: object) -> None:
-        data, metadata = self._shell.display_formatter.format(value)
+        data, metadata = ({}, {}) if value is None else self._shell.display_formatter.format(value)
         if data:
             self._shell.display_pub.publish(data, metadata)
 
@@ -90,6 +94,10 @@ class Displays:
             self._say(clip(str(data.get("text/markdown", text)), 2000) + "\n[shown in the notebook]")
             if hasattr(self._shell, "kernel"):
                 original(data, *arguments, **options)
+
+    def _page(self, _: object, data: Bundle | str, *__: object, **___: object) -> None:
+        """The help from `name?`, without its colours."""
+        self._say(re.sub(r"\x1b\[[\d;]*m", "", data if isinstance(data, str) else data["text/plain"]))
 
     def _say(self, text: str) -> None:
         self._capture.write(text)

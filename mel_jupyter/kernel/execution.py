@@ -1,7 +1,10 @@
 """One snippet from start to end: run it, take its output, and record what it changed."""
 
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from types import ModuleType
+from typing import Any
 
 from mel_jupyter.engine.actions import Table
 from mel_jupyter.engine.tool import Write
@@ -46,13 +49,15 @@ class Execution:
             capture = Capture(shell, lambda text: job.shielded(self.write, text))
             with shell.builtin_trap, own_event_loop(), capture:
                 displays = Displays(shell, capture)
+                # Some magics, and a `__repr__` that fails, show their error in place of raising it.
+                capture.divert(shell, "showtraceback", self._fail_shown)
                 job.on_interrupt = capture.kill_processes
                 self.started = True
-                self._attempt(job, lambda: (value := snippet.run()) is None or displays.show(value))
+                self._attempt(job, lambda: displays.show(snippet.run()))
                 self._attempt(job, displays.show_figures)
                 displays.close_figures()
             self.displays, self.displays_left_out = displays.items, displays.left_out
-        names = snapshot.affected()
+        names = [name for name in snapshot.affected() if type(shell.user_ns.get(name)) is not ModuleType]
         self.differences_left_out = max(len(names) - MOST_DIFFERENCES, 0)
         self.differences = [
             Difference(name, snapshot, shell.user_ns.get(name, MISSING)) for name in names[:MOST_DIFFERENCES]
@@ -65,6 +70,10 @@ class Execution:
             if error.code not in (None, 0):
                 self._fail(error)
         except BaseException as error:
+            self._fail(error)
+
+    def _fail_shown(self, _: object, exc_tuple: Any = None, *__: object, **___: object) -> None:
+        if error := (exc_tuple or sys.exc_info())[1]:
             self._fail(error)
 
     def _fail(self, error: BaseException) -> None:

@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 
 Result = TypeVar("Result")
 CLEAN_UP_SECONDS = 1.0
+"""How long code is left in peace after its first interrupt."""
 REPEAT_SECONDS = 0.05
 
 
@@ -36,7 +37,8 @@ class Job:
         self._work = work
         self._loop = asyncio.get_running_loop()
         self._lock = threading.Lock()
-        self._running = self._exposed = self._deferred = self._signalled = False
+        self._running = self._exposed = self._deferred = False
+        self._quiet_until = 0.0
 
     def run(self) -> None:
         """The caller routes SIGINT to `take_signal` meanwhile."""
@@ -50,9 +52,8 @@ class Job:
             self.error = error
         with self._lock:
             self._running = False
-        # A signal of ours may still be on its way, and must not reach whatever runs next.
-        deadline = time.monotonic() + 0.2
-        while self._signalled and time.monotonic() < deadline:
+        if self.cancelled:
+            # No more signals are sent now. One may still be on its way, and must not reach whatever runs next.
             time.sleep(0.001)
         self._on_loop(self.ended.set)
 
@@ -86,15 +87,13 @@ class Job:
             self.cancelled = True
             if not self._running:
                 self.ended.set()
-        self._insist(CLEAN_UP_SECONDS)
+        self._insist()
 
     def take_signal(self) -> None:
-        ours, self._signalled = self._signalled, False
-        if not ours:
-            self.by_user = True
-            if not self.cancelled:
-                self.cancelled = True
-                self._on_loop(self._loop.call_later, CLEAN_UP_SECONDS, self._insist, REPEAT_SECONDS)
+        self._quiet_until = self._quiet_until or time.monotonic() + CLEAN_UP_SECONDS
+        if not self.cancelled:
+            self.cancelled = self.by_user = True
+            self._on_loop(self._insist)
         if self._exposed:
             self._raise()
         self._deferred = True
@@ -104,16 +103,14 @@ class Job:
         self.on_interrupt()
         raise KeyboardInterrupt
 
-    def _insist(self, again_in: float) -> None:
-        """Code may catch an interrupt and carry on, so it gets more until it ends."""
+    def _insist(self) -> None:
+        """Signal until the job ends: code may catch an interrupt, and one that comes just before a sleep is missed."""
         with self._lock:
             if not self._running:
                 return
-            # A second signal before the first is taken could be mistaken for the user's.
-            if not self._signalled:
-                self._signalled = True
+            if time.monotonic() >= self._quiet_until:
                 _signal_main_thread()
-        self._loop.call_later(again_in, self._insist, REPEAT_SECONDS)
+        self._loop.call_later(REPEAT_SECONDS, self._insist)
 
     def _on_loop(self, callback: Callable[..., object], *arguments: object) -> None:
         with suppress(RuntimeError):  # The loop has closed, so nobody waits.

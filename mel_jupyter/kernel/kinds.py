@@ -3,6 +3,7 @@
 import sys
 import sysconfig
 from functools import lru_cache
+from pathlib import Path
 from typing import Any
 
 _STANDARD_LIBRARY = sysconfig.get_path("stdlib")
@@ -47,7 +48,11 @@ def is_users_module(name: str | None) -> bool:
     if package in sys.stdlib_module_names or package == "mel_jupyter":
         return False
     path = getattr(sys.modules.get(str(name)), "__file__", None)
-    return isinstance(path, str) and not is_library_file(path)
+    if not isinstance(path, str) or is_library_file(path):
+        return False
+    # `pip install --target` puts libraries anywhere.
+    depth = str(name).count(".") + path.endswith("__init__.py")
+    return not any(any(folder.glob("*.dist-info")) for folder in Path(path).parents[depth : depth + 1])
 
 
 def attributes(value: object) -> dict[str, Any]:

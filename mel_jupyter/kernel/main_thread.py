@@ -22,7 +22,7 @@ STOP_SECONDS = 5
 
 
 @contextmanager
-def _on_sigint(handle: Callable[[], None]) -> Iterator[None]:
+def on_sigint(handle: Callable[[], None]) -> Iterator[None]:
     previous = signal.signal(signal.SIGINT, lambda *_: handle())
     try:
         yield
@@ -156,7 +156,7 @@ class Lane:
         self._bell, self._interrupted = bell, False
         done.add_done_callback(lambda _: bell.put(None))
         try:
-            with self._main._occupy(), _on_sigint(self._take_signal):
+            with self._main._occupy(), on_sigint(self._take_signal):
                 while not done.done() and not self._interrupted:
                     if entry := self._main._take(lambda lane: lane is self):
                         self._run_served(entry[1])
@@ -188,7 +188,7 @@ class Lane:
 
     def _run_served(self, job: Job) -> None:
         self._job = job
-        with _on_sigint(self._take_signal):  # Again, as the job before may have set a handler of its own.
+        with on_sigint(self._take_signal):  # Again, as the job before may have set a handler of its own.
             job.run()
         self._job = None
         self._interrupted |= job.by_user or (isinstance(job.error, KeyboardInterrupt) and not job.cancelled)
@@ -205,5 +205,5 @@ class Lane:
             finally:
                 shell.set_parent(latest)
 
-        with _on_sigint(job.take_signal):
+        with on_sigint(job.take_signal):
             self._context.copy().run(run if self._main.can_background else job.run)

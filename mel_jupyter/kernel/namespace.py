@@ -6,6 +6,7 @@ from typing import Any
 from mel_jupyter.engine.scene import Scene
 from mel_jupyter.engine.secrets import Redactor
 from mel_jupyter.kernel.describe import detail
+from mel_jupyter.kernel.main_thread import on_sigint
 from mel_jupyter.kernel.privacy import Share, secret_values
 from mel_jupyter.kernel.scene import Onlooker
 from mel_jupyter.kernel.undo import Direction, History
@@ -49,4 +50,5 @@ class Namespace:
 
     def revert(self, run_id: str, direction: Direction) -> tuple[list[str], dict[str, str]]:
         """The names that were restored, and those that were left, each with the reason."""
-        return self.history.revert(run_id, direction)
+        with on_sigint(lambda: None):  # Half an undo would be neither state.
+            return self.history.revert(run_id, direction)

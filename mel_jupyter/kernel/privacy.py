@@ -18,7 +18,7 @@ _TOKEN = re.compile(
     r"|(?<![\w+/])(?=[a-zA-Z\d]*\d)(?=[a-zA-Z\d]*[a-z])(?=[a-zA-Z\d]*[A-Z])[a-zA-Z\d]{32,}"
 )
 _URL_PASSWORD = re.compile(r"(://[^/\s:@]*:)[^/\s@]+(?=@)")
-_QUOTED = r"""[rbfu]{0,2}(?:"{3}(?s:.*?)(?:"{3}|$(?!\n))|'{3}(?s:.*?)(?:'{3}|$(?!\n))|"(?:\\.|[^"\n])*"?|'(?:\\.|[^'\n])*'?)"""
+_QUOTED = r"""[rbfu]{0,2}(?:(?P<triple>"{3}|'{3})(?s:.*?)(?:(?P=triple)|\Z)|"(?:\\.|[^"\n])*"?|'(?:\\.|[^'\n])*'?)"""
 _NAMED_LITERAL = re.compile(
     rf"""(?<![\w-])(?P<name>[\w-]+)(?:["']\]?\s*[:=,]|\s*(?::\s*\w+\s*)?=)\s*(?=(?P<value>\([^()]*\)|{_QUOTED}))"""
 )
@@ -58,13 +58,23 @@ def secret_values(variables: Mapping[str, Any]) -> list[str]:
     for name, value in named:
         if type(name) is not str or type(value) is not str or not 4 <= len(value) <= _LONGEST:
             continue
-        # `key = "passenger_id"` names a column, and redacting it everywhere would blind the model.
-        ordinary = re.search(r"(?<!api_)(?<!api)keys?$|tokens$", name.lower()) and not re.search(r"\d.*\d.*\d", value)
-        if is_secret(name) and not ordinary:
+        if is_secret(name) and _is_credential(name.lower(), value.strip()):
             found.append(value.strip())
         if "://" in value:
             found += secrets_in({"": value})
     return found
+
+
+def _is_credential(name: str, value: str) -> bool:
+    """These are blanked out of everything, which for `sort_key = "passenger_id"` would blind the model."""
+    if re.search(r"passw|passphrase|pwd?$|authorization", name):
+        return not value.startswith("/")
+    if re.search(r"\s", value):
+        return False
+    if re.search(r"secret|api_?key|(^|_)pass$", name) or _TOKEN.search(value):
+        return True
+    unbroken = re.findall(r"[a-zA-Z\d]{12,}", value) if re.search(r"keys?$", name) else [value]
+    return any(len(run) >= 12 and re.search(r"\d", run) for run in unbroken)
 
 
 class _Blanker(ast.NodeTransformer):

@@ -43,7 +43,11 @@ class Onlooker:
         cells = self._shell.history_manager.input_hist_raw
         last = next((number for number in reversed(range(len(cells))) if _is_users(cells[number])), None)
         files = [frame.f_code.co_filename for frame, _ in traceback.walk_tb(error.__traceback__)] if error else []
-        return error if any(self._shell.compile.format_code_name(file) == ("Cell", f"In[{last}]") for file in files) else None
+        return (
+            error
+            if any(self._shell.compile.format_code_name(file) == ("Cell", f"In[{last}]") for file in files)
+            else None
+        )
 
     def scene(self, variables: Mapping[str, Any], share: privacy.Share) -> Scene:
         redact = Redactor(privacy.secret_values(variables))

@@ -32,11 +32,16 @@ class Snippet:
 
     def run(self) -> Any:
         """Returns the value of the last expression."""
-        value = None
-        for code in self.codes:
-            value = eval(code, self._shell.user_global_ns, self._shell.user_ns)
-            if code.co_flags & inspect.CO_COROUTINE:
-                value = _complete(value)
+        value, namespace = None, self._shell.user_ns
+        # IPython stops updating `_` once anything else sets it, as `for _ in` does.
+        underscore = {"_": namespace["_"]} if "_" in namespace else {}
+        try:
+            for code in self.codes:
+                value = eval(code, self._shell.user_global_ns, namespace)
+                if code.co_flags & inspect.CO_COROUTINE:
+                    value = _complete(value)
+        finally:
+            namespace.update(underscore)
         return value
 
 

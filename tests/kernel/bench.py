@@ -1,8 +1,13 @@
 """Drives the Python tools as a session does: the loop on a thread of its own, the main thread serving."""
 
 import asyncio
+import sys
 import threading
+from contextlib import contextmanager
 from pathlib import Path
+
+from IPython.core.interactiveshell import InteractiveShell
+from traitlets.config import Config
 
 from mel_jupyter.engine.tool import CallContext, Stopped
 from mel_jupyter.kernel.main_thread import MainThread
@@ -12,9 +17,24 @@ from mel_jupyter.store.blobs import BlobStore
 from mel_jupyter.tools.python import python_tool
 
 
+@contextmanager
+def plain_bench():
+    """Around a fresh plain shell, in this process."""
+    main = sys.modules["__main__"]
+    InteractiveShell.clear_instance()
+    bench = Bench(InteractiveShell.instance(config=Config(HistoryManager={"enabled": False})))
+    try:
+        yield bench
+    finally:
+        bench.close()
+        bench.shell.user_ns.clear()
+        InteractiveShell.clear_instance()
+        sys.modules["__main__"] = main
+
+
 class Bench:
     def __init__(self, shell, folder="blobs"):
-        self.shell = shell
+        self.shell, self.variables = shell, shell.user_ns
         self.main, self.namespace = MainThread(shell), Namespace(shell)
         self.blobs = BlobStore(Path(folder))
         self.settings = Settings()
@@ -27,6 +47,12 @@ class Bench:
     def cell(self, code):
         """Run a cell as the user."""
         return self.shell.run_cell(code, store_history=True)
+
+    def given(self, code):
+        self.cell(code).raise_error()
+
+    def value(self, expression):
+        return self.shell.ev(expression)
 
     def start(self, code, run="run", write=None):
         """Returns a future of the outcome, whose output begins with what was printed."""
@@ -58,6 +84,11 @@ class Bench:
             self.stop()
             self.lane.serve(future)
         return future.result()
+
+    def ok(self, code, run="run"):
+        outcome = self.run(code, run)
+        assert outcome.status == "ok", outcome.output
+        return outcome
 
     def undo(self, run="run"):
         return self.namespace.revert(run, "undo")

@@ -7,7 +7,7 @@ from typing import Any
 from xxhash import xxh3_128
 
 from mel_jupyter.kernel.kinds import attributes, is_a, is_array, is_frame
-from mel_jupyter.kernel.undo.states import OVERHEAD_BYTES, State
+from mel_jupyter.kernel.undo.states import ATOMS, OVERHEAD_BYTES, State
 
 TOO_LARGE = "it is too large for the undo budget (the undo_mb setting)"
 SMALL_BYTES = 4 << 20
@@ -81,8 +81,9 @@ class Content(Layout):
         else:
             self.lost = TOO_LARGE if reserve else "its memory was written to directly, which copy-on-write misses"
         if holds_objects:
-            # Holding them also keeps their addresses from being used again.
-            self.inside = _plain(target).ravel("K").tolist()
+            items = _plain(target).ravel("K").tolist()
+            # Holding them keeps their addresses from being used again, as copy-on-write does for a frame's.
+            self.inside = items if reserve else [item for item in items if type(item) not in ATOMS]
             self.copied += 8 * len(self.inside)
 
     def matches(self) -> bool:
@@ -96,14 +97,16 @@ class Content(Layout):
         self.target.flags.writeable = writeable
 
 
-def _buffers(values: Any) -> list[Any]:
+def buffers_of(values: Any) -> list[Any]:
     """The NumPy arrays behind a pandas array. One from Arrow has none, and is never written in place."""
     if is_array(values):
         return [values]
     if hasattr(values, "_pa_array"):
         return []
-    parts = (getattr(values, name, None) for name in ("_ndarray", "_data", "_mask", "_sparse_values", "_left", "_right"))
-    return [buffer for part in parts if part is not None for buffer in _buffers(part)]
+    parts = (
+        getattr(values, name, None) for name in ("_ndarray", "_data", "_mask", "_sparse_values", "_left", "_right")
+    )
+    return [buffer for part in parts if part is not None for buffer in buffers_of(part)]
 
 
 def _same_buffer(one: Any, other: Any) -> bool:
@@ -119,7 +122,7 @@ def _same_values(one: Any, other: Any) -> bool:
         return True
     if is_a(one, "pandas", "Categorical") and not one.categories.equals(other.categories):
         return False
-    ours, theirs = _buffers(one), _buffers(other)
+    ours, theirs = buffers_of(one), buffers_of(other)
     return all(map(_same_buffer, ours, theirs)) if ours and not hasattr(one, "sp_index") else bool(one.equals(other))
 
 
@@ -144,7 +147,7 @@ class PandasState(State):
         pandas = sys.modules["pandas"]
         protected = not pandas.__version__.startswith(("1.", "2.")) or pandas.options.mode.copy_on_write is True
         for values in self._arrays:
-            for buffer in _buffers(values):
+            for buffer in buffers_of(values):
                 # `.array` and `copy=False` get round copy-on-write, so what is cheap to copy is copied anyway.
                 yield buffer, not protected or buffer.nbytes <= SMALL_BYTES, is_array(values) and values.dtype == object
 
@@ -166,8 +169,10 @@ class PandasState(State):
         return all(map(_same_values, now._iter_column_arrays(), then._iter_column_arrays()))
 
     def restore(self) -> None:
-        self.target._update_inplace(self.copy.copy(deep=False))
-        attributes(self.target)["_attrs"] = self._attrs
+        # Not `_update_inplace`, which in pandas 2 also writes a column back to the frame that it came from.
+        own = attributes(self.target)
+        own.update(_mgr=self.copy.copy(deep=False)._mgr, _attrs=self._attrs)
+        own.get("_item_cache", {}).clear()
         for axis, names in zip(self.target.axes, self._names, strict=True):
             axis.names = names
         if not is_frame(self.target):

@@ -5,6 +5,7 @@ import dis
 import enum
 import functools
 import gc
+import logging
 import random
 import re
 import struct
@@ -19,8 +20,8 @@ from mel_jupyter.kernel.undo.states import (
     ATOMS,
     ATTRIBUTES,
     CELL,
-    CLASS,
     CONTAINERS,
+    MEMBERS,
     Compiled,
     Holder,
     State,
@@ -41,10 +42,10 @@ _UNCHANGING_PACKAGES = {"datetime", "decimal", "fractions", "uuid", "pathlib", "
 _UNCHANGING = (
     *(types.ModuleType, types.CodeType, types.EllipsisType, types.NotImplementedType, types.GenericAlias),
     *(types.GetSetDescriptorType, types.MemberDescriptorType, types.MethodDescriptorType, types.WrapperDescriptorType),
-    *(types.UnionType, re.Pattern, re.Match, slice, weakref.ref, enum.Enum),
+    *(types.UnionType, re.Pattern, re.Match, slice, weakref.ref, weakref.WeakKeyDictionary, enum.Enum, logging.Logger),
 )
 # They cannot change, but calling or reading them leads to what they hold.
-_WRAPPERS = (
+_WRAPPERS: tuple[type, ...] = (
     *(types.MethodType, types.BuiltinMethodType, types.MethodWrapperType, types.MappingProxyType, memoryview),
     *(functools.partial, functools.cached_property, property, staticmethod, classmethod),
     *(type({}.keys()), type({}.values()), type({}.items())),
@@ -65,6 +66,8 @@ def names_in(code: types.CodeType) -> set[str]:
     for constant in code.co_consts:
         if isinstance(constant, types.CodeType):
             names |= names_in(constant)
+        elif type(constant) is str and constant == "__main__" and "modules" in names:
+            names.add("globals")
         elif evaluates and isinstance(constant, str):
             names.update(re.findall(r"[^\W\d]\w*", constant))
             if constant in ("run", "rerun", "macro") and "run_line_magic" in names:
@@ -96,6 +99,7 @@ def _is_unchanging(value: Any) -> bool:
         or is_a(value, "pandas", "Timestamp", "Timedelta", "Period", "Interval")
         or is_a(value, "pandas.api.extensions", "ExtensionDtype")
         or is_a(value, "polars", "LazyFrame")
+        or is_a(value, "sklearn.neighbors", "KDTree", "BallTree")
         or kind.__name__ in ("NAType", "NaTType", "_ArrayFunctionDispatcher", "_abc_data", "_tuplegetter")
     )
 
@@ -185,8 +189,10 @@ class Walker:
             yield "frame", data.PolarsState(value)
         elif issubclass(kind, type):
             if is_users_module(value.__module__):
-                yield "class", Holder(value, CLASS)
+                yield "members", Holder(value, MEMBERS)
                 yield "bases", State(value, value.__bases__)
+        elif kind is types.ModuleType and vars(value) is not self._namespace and is_users_module(value.__name__):
+            yield "members", Holder(value, MEMBERS)
         elif kind is types.FunctionType:
             yield from self._function(value)
         elif kind is types.CellType:
@@ -204,13 +210,15 @@ class Walker:
     def _function(self, function: types.FunctionType) -> Iterable[tuple[str, State]]:
         if function.__globals__ is self._namespace:
             self.names |= names_in(function.__code__)
-        elif not is_users_module(function.__module__):
+        elif is_users_module(function.__globals__.get("__name__")):
+            yield "globals", State(function, [function.__globals__.get(name) for name in names_in(function.__code__)])
+        elif not is_users_module(function.__module__):  # A library's decorator around the user's function has theirs.
             return
         yield "attributes", Holder(function, ATTRIBUTES)
         yield "held", State(function, [function.__defaults__, function.__kwdefaults__, function.__closure__])
 
     def _instance(self, value: Any) -> Iterator[tuple[str, State]]:
-        kind = type(value)
+        kind: Any = type(value)
         if kind in (bytearray, array.array):
             yield "value", Valued(value, lambda target: target[:], _set_all)
         elif kind is random.Random:
@@ -222,6 +230,8 @@ class Walker:
             yield "value", Valued(value, lambda _: bits.state, lambda _, state: setattr(bits, "state", state))
         elif is_a(value, "pandas", "Index"):
             yield "value", Valued(value, lambda index: list(index.names), lambda index, n: setattr(index, "names", n))
+        elif is_a(value, "pandas.api.extensions", "ExtensionArray") and (buffers := data.buffers_of(value)):
+            yield "buffers", State(value, buffers)
         elif _is_plain(kind):
             yield "attributes", Holder(value, ATTRIBUTES)
             frozen = next((base for base in (tuple, frozenset) if issubclass(kind, base)), None)

@@ -2,15 +2,17 @@
 
 import sys
 import types
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from mel_jupyter.kernel.undo.data import TOO_LARGE
-from mel_jupyter.kernel.undo.graph import Graph, Key, Walker
+from mel_jupyter.kernel.undo.graph import Graph, Walker
 from mel_jupyter.kernel.undo.snapshot import IsUsers, Snapshot, still_matches
-from mel_jupyter.kernel.undo.states import ATOMS, MISSING, OVERHEAD_BYTES
+from mel_jupyter.kernel.undo.states import MISSING
+from mel_jupyter.kernel.undo.weight import Memory, copies_in, memory_of
 
 Direction = Literal["undo", "redo"]
 CHANGED_SINCE = "it has changed since"
@@ -30,40 +32,30 @@ class Entry:
     """The other side's states of the objects that changed in place."""
     expected: Graph = field(default_factory=dict)
     """How it was left, to tell whether anything has changed it since."""
-    pinned: dict[int, int] = field(default_factory=dict)
-    """The sizes of the other side's memory that this side does not use."""
-    size: int = 0
-    current_size: int = 0
+    other_memory: Memory = field(default_factory=Counter)
+    current_memory: Memory = field(default_factory=Counter)
+    copies: Memory = field(default_factory=Counter)
     problem: str = ""
     undone: bool = False
 
     def is_as_left(self, value: Any) -> bool:
         return value is self.current and all(map(still_matches, self.expected.values()))
 
-    def leave(self, value: Any, walker: Walker, earlier: dict[int, int]) -> None:
-        """Note how it stands now. `earlier` is the memory that the other side uses."""
+    def leave(self, value: Any, walker: Walker) -> None:
+        """Note how it stands now."""
         self.current = value
-        self.expected = walker.walk(value, *(state.target for state in self.saved.values()))
-        used = _memory(value, self.expected)
-        self.pinned = {place: size for place, size in earlier.items() if place not in used}
-        self.current_size = sum(used.values())
-        states = (*self.saved.values(), *self.expected.values())
-        self.size = sum(self.pinned.values()) + sum(state.copied + OVERHEAD_BYTES for state in states)
+        self.expected = walker.walk(value)
+        self.current_memory = memory_of(value, self.expected)
+        # An object that the run changed may have left the variable since.
+        strays = [state.target for key, state in self.saved.items() if key not in self.expected]
+        self.expected |= walker.walk(*strays)
+        self.copies = copies_in([*self.saved.values(), *self.expected.values()])
 
     def give_up(self, problem: str) -> None:
         self.problem = self.problem or problem
         self.other = self.current = MISSING
-        self.saved, self.expected, self.pinned = {}, {}, {}
-        self.size = self.current_size = 0
-
-
-def _memory(value: Any, graph: Graph) -> dict[int, int]:
-    if type(value) in ATOMS:
-        return {id(value): sys.getsizeof(value)}
-    sizes: dict[int, int] = {}
-    for place, size in (state.memory() for state in graph.values()):
-        sizes[place] = max(size, sizes.get(place, 0))
-    return sizes
+        for held in (self.saved, self.expected, self.other_memory, self.current_memory, self.copies):
+            held.clear()
 
 
 @dataclass
@@ -71,8 +63,6 @@ class Changes:
     entries: dict[str, Entry] = field(default_factory=dict)
     doubts: dict[str, str] = field(default_factory=dict)
     """Variables that the run may have changed in a way that cannot be seen."""
-    first_saved: dict[Key, int] = field(default_factory=dict)
-    """The order in which objects first changed."""
     born: set[int] = field(default_factory=set)
     """The objects that the run made, which need no restoring."""
 
@@ -108,8 +98,8 @@ class History:
         self._budget = budget
         snapshot = Snapshot(self._namespace, self._is_users, codes, budget)
         changes = self._runs.get(run_id) or Changes()
-        if any(entry.undone for entry in changes.entries.values()):
-            changes = Changes()  # The run goes on after an undo, which ends the chance to redo.
+        # A run that goes on after an undo ends the chance to redo.
+        changes.entries = {name: entry for name, entry in changes.entries.items() if not entry.undone}
         reached = {id(state.target) for state in snapshot.states.values()}
         exposed = {
             name: entry.is_as_left(snapshot.bindings.get(name, MISSING))
@@ -122,8 +112,8 @@ class History:
             snapshot.compare()
             self._note_doubts(changes, snapshot)
             self._merge(changes, snapshot, exposed)
+            self._runs.pop(run_id, None)
             if changes.entries or changes.doubts:
-                self._runs.pop(run_id, None)
                 self._runs[run_id] = changes
                 self.trim()
 
@@ -140,13 +130,11 @@ class History:
         if not names:
             return
         walker = Walker(self._namespace, None)
-        bound = set(map(id, self._namespace.values()))
         # Each object's earliest state is the one to go back to, whichever variable it was saved under.
         earliest = {key: state for entry in changes.entries.values() for key, state in entry.saved.items()}
         problems = {}
         for name in names:
             before, value = snapshot.bindings.get(name, MISSING), self._namespace.get(name, MISSING)
-            first = name not in changes.entries
             entry = changes.entries.setdefault(name, Entry(before, before))
             if entry.problem or entry.current is not before or not exposed.get(name, True):
                 problems[name] = entry.problem or CHANGED_BETWEEN
@@ -155,14 +143,11 @@ class History:
                 if state.lost and key[0] in changes.born and entry.other is not before:
                     continue
                 entry.saved[key] = state
-                changes.first_saved.setdefault(key, len(changes.first_saved))
                 if state.lost:
                     problems.setdefault(name, state.lost)
-            kept_elsewhere = before is not value and id(before) in bound
-            earlier = _memory(before, snapshot.graphs.get(name, {})) if first and not kept_elsewhere else {}
-            entry.leave(value, walker, entry.pinned | earlier)
-            if entry.size > self._budget:
-                problems.setdefault(name, TOO_LARGE)
+            if not entry.other_memory and not entry.problem:
+                entry.other_memory = memory_of(before, snapshot.graphs.get(name, {}))
+            entry.leave(value, walker)
         known = {identity for identity, _ in snapshot.states}
         changes.born.update(identity for identity, _ in walker.states if identity not in known)
         for name, problem in problems.items():
@@ -174,25 +159,26 @@ class History:
         changes.born &= {identity for entry in changes.entries.values() for identity, _ in entry.expected}
 
     def trim(self) -> None:
-        """Drop the oldest changes until the rest fit the budget. Their names stay, to be reported."""
+        """Keep the newest changes that fit the budget. The names of the rest stay, to be reported."""
         while len(self._runs) > MOST_RUNS:
             changes = self._runs.pop(run_id := next(iter(self._runs)))
             self._dropped[run_id] = changes.doubts | dict.fromkeys(changes.entries, EVICTED)
         held = [(changes, *item) for changes in self._runs.values() for item in changes.entries.items()]
-        counted = {id(entry.other) for _, _, entry in held if not entry.problem}
-
-        def cost(name: str, entry: Entry) -> int:
-            free = self._namespace.get(name, MISSING) is entry.current or id(entry.current) in counted
-            return entry.size + (0 if free else entry.current_size)
-
-        costs = [cost(name, entry) for _, name, entry in held]
-        excess = sum(costs) - self._budget
-        # One that could never fit goes first, so that it does not push out the others.
-        for index in sorted(range(len(held)), key=lambda index: costs[index] <= self._budget) if excess > 0 else ():
-            if excess > 0 and costs[index]:
-                changes, name, _ = held[index]
-                changes.give_up(name, EVICTED)
-                excess -= costs[index]
+        if not held:
+            return
+        # What the user's variables keep alive anyway is free.
+        bound = {id(value) for name, value in self._namespace.copy().items() if self._is_users(name, value)}
+        counted = {place for _, _, entry in held if id(entry.current) in bound for place in entry.current_memory}
+        room = self._budget
+        for changes, name, entry in reversed(held):
+            other = {} if id(entry.other) in bound and not entry.saved else entry.other_memory
+            parts = (entry.copies, entry.current_memory, other)
+            new = {place: size for part in parts for place, size in part.items() if place not in counted}
+            if (cost := sum(new.values())) <= room:
+                room -= cost
+                counted.update(new)
+            else:
+                changes.give_up(name, TOO_LARGE if cost > self._budget else EVICTED)
 
     def revert(self, run_id: str, direction: Direction) -> tuple[list[str], dict[str, str]]:
         changes, undo = self._runs.get(run_id, Changes()), direction == "undo"
@@ -216,7 +202,7 @@ class History:
         present = {key: keeper.retake(key, state) for key, state in wanted.items()}
         failures = {}
         # Latest first, since two views of one array may have been saved at different steps.
-        for key in sorted(wanted, key=changes.first_saved.__getitem__, reverse=True):
+        for key in sorted(wanted, key=lambda key: wanted[key].step, reverse=True):
             try:
                 wanted[key].restore()
             except Exception as error:
@@ -230,12 +216,12 @@ class History:
             if name in problems:
                 entry.give_up(problems[name])
                 continue
-            value, earlier = entry.other, _memory(entry.current, entry.expected)
+            value = entry.other
             if value is MISSING:
                 self._namespace.pop(name, None)
             else:
                 self._namespace[name] = value
-            entry.other, entry.undone = entry.current, undo
+            entry.other, entry.other_memory, entry.undone = entry.current, entry.current_memory, undo
             entry.saved = {key: present[key] for key in entry.saved}
-            entry.leave(value, walker, earlier)
+            entry.leave(value, walker)
         return problems

@@ -1,5 +1,6 @@
 """The variables before one snippet, and how they differ after it."""
 
+import itertools
 import types
 from collections.abc import Callable, Iterable
 from typing import Any
@@ -7,6 +8,7 @@ from typing import Any
 from mel_jupyter.kernel.undo.graph import Graph, Key, Walker, names_in
 from mel_jupyter.kernel.undo.states import ATOMS, MISSING, State
 
+_steps = itertools.count(1)
 IsUsers = Callable[[object, object], bool]
 # With one of these, code can reach a variable that it does not name.
 _DYNAMIC = frozenset({"globals", "locals", "exec", "user_ns", "__main__", "f_globals", "__globals__", "_getframe"})
@@ -22,7 +24,9 @@ def still_matches(state: State) -> bool:
 class Snapshot:
     """All the bindings, and the states of the objects that `codes` can reach."""
 
-    def __init__(self, namespace: dict[str, Any], is_users: IsUsers, codes: Iterable[types.CodeType], room: int) -> None:
+    def __init__(
+        self, namespace: dict[str, Any], is_users: IsUsers, codes: Iterable[types.CodeType], room: int
+    ) -> None:
         self._namespace, self._is_users = namespace, is_users
         self.bindings = namespace.copy()
         self.graphs: dict[str, Graph] = {}
@@ -46,6 +50,9 @@ class Snapshot:
         """Call this once the snippet has run."""
         before, now = self.bindings, self._namespace.copy()
         self.changed = {key: state for key, state in self.states.items() if not still_matches(state)}
+        step = next(_steps)
+        for state in self.changed.values():
+            state.step = step
         differing = [name for name, value in now.items() if before.get(name, MISSING) is not value]
         differing += [name for name in before if name not in now]
         self.rebound = [name for name in differing if self._is_users(name, now.get(name, MISSING))]

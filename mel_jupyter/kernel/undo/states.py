@@ -9,7 +9,7 @@ from collections.abc import Callable, Collection, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import chain
+from itertools import chain, islice
 from typing import Any
 
 from xxhash import xxh3_128_digest
@@ -30,6 +30,8 @@ class State:
     """Why it cannot be restored, should it change."""
     copied = 0
     """The bytes that this state takes up."""
+    step = 0
+    """Rises from one snippet to the next."""
 
     def __init__(self, target: Any, inside: Collection[Any] = ()) -> None:
         self.target = target
@@ -40,7 +42,8 @@ class State:
 
     def memory(self) -> tuple[int, int]:
         """What holding on to the object keeps alive: an identity for that memory, and its size."""
-        return id(self.target), _estimate(self.inside)
+        # A container that was refilled holds other memory, and one that only grew holds the same.
+        return id(self.target) + sum(map(id, islice(self.inside, 2))), _estimate(self.inside)
 
     def matches(self) -> bool:
         return True
@@ -168,23 +171,25 @@ def _slots(kind: type) -> list[Any]:
 
 
 def _is_cache(kind: type, name: object) -> bool:
-    """pandas and xarray fill this as they are read."""
-    return name == "_cache" and not is_users_module(kind.__module__)
+    """pandas, xarray and SciPy fill these as they are read."""
+    return name in ("_cache", "_has_canonical_format", "_has_sorted_indices") and not is_users_module(kind.__module__)
 
 
 def _read_attributes(target: Any) -> list[Any]:
     flat = []
-    for slot in _slots(type(target)):
+    kind: type = type(target)
+    for slot in _slots(kind):
         try:
             flat.append(slot.__get__(target))
         except AttributeError:
             flat.append(MISSING)
-    named = (item for item in attributes(target).items() if not _is_cache(type(target), item[0]))
+    named = (item for item in attributes(target).items() if not _is_cache(kind, item[0]))
     return [*flat, *chain.from_iterable(named)]
 
 
 def _write_attributes(target: Any, flat: list[Any]) -> None:
-    slots = _slots(type(target))
+    kind: type = type(target)
+    slots = _slots(kind)
     for slot, value in zip(slots, flat, strict=False):
         slot.__set__(target, value)
         if value is MISSING:
@@ -192,20 +197,24 @@ def _write_attributes(target: Any, flat: list[Any]) -> None:
     CONTAINERS[dict].write(attributes(target), flat[len(slots) :])
 
 
-def _read_class(target: type) -> list[Any]:
-    # Python adds these by itself when a class is copied, pickled or asked for its annotations.
-    own = (item for item in vars(target).items() if not item[0].startswith(("__slotnames", "__annotat")))
-    return list(chain.from_iterable(own))
+def _read_members(target: Any) -> list[Any]:
+    """Of a class or a module, without what Python and the import system put there."""
+    flat = []
+    for name, value in vars(target).items():
+        is_machinery = name.startswith("__") and name.endswith("__") and type(value) is not types.FunctionType
+        if not is_machinery and type(value) is not types.ModuleType:
+            flat += [name, value]
+    return flat
 
 
-def _write_class(target: type, flat: list[Any]) -> None:
+def _write_members(target: Any, flat: list[Any]) -> None:
     wanted = dict(_pairs(flat))
-    for name in _read_class(target)[::2]:
+    for name in _read_members(target)[::2]:
         if name not in wanted:
-            type.__delattr__(target, name)
+            delattr(target, name)
     for name, value in wanted.items():
         if vars(target).get(name, MISSING) is not value:
-            type.__setattr__(target, name, value)
+            setattr(target, name, value)
 
 
 def _read_cell(cell: types.CellType) -> list[Any]:
@@ -222,5 +231,5 @@ def _write_cell(cell: types.CellType, content: list[Any]) -> None:
 
 
 ATTRIBUTES = Access(_read_attributes, _write_attributes)
-CLASS = Access(_read_class, _write_class)
+MEMBERS = Access(_read_members, _write_members)
 CELL = Access(_read_cell, _write_cell)
