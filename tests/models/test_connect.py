@@ -79,7 +79,8 @@ def test_a_key_put_right_in_the_kernel_takes_effect(server, connect_to, monkeypa
         ({"MEL_MODEL": "openai:x", "MEL_API_KEY": "sk-…"}, "Copy the key again"),
     ],
 )
-def test_a_model_that_cannot_be_used_gets_one_line(connect_to, env, message):
+def test_a_model_that_cannot_be_used_gets_one_line(connect_to, monkeypatch, env, message):
+    monkeypatch.delenv("DEEPSEEK_API_KEY", raising=False)
     with pytest.raises(MelError, match=message) as raised:
         connect_to(env)
     assert "\n" not in str(raised.value)

@@ -101,7 +101,10 @@ def test_a_server_that_goes_away_later_is_waited_for(server, connect_to):
     connect_to(server.env())()
     server.close()
     next_run = connect_to(server.env())
-    assert [failing(next_run).kind for _ in range(2)] == ["passing", "passing"]
+    with socket.socket() as keeps_the_port:
+        keeps_the_port.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        keeps_the_port.bind(("127.0.0.1", int(server.url.rpartition(":")[2])))
+        assert [failing(next_run).kind for _ in range(2)] == ["passing", "passing"]
 
 
 def test_a_key_that_the_server_echoes_is_not_shown(server, connect_to):
