@@ -37,12 +37,14 @@ class Guard:
         is_new = self._last_result.get(signature) != result
         self._last_result[signature] = result
         effect = call.proposal.effect if call.proposal and call.started else "read"
-        wrote = effect == "write" and outcome.status == "ok"
-        if wrote or outcome.variables or (is_new and effect not in READS):
+        # Binding a name again, with the same result as before, changes nothing; changing a value in place does.
+        mutated = any(change.kind == "changed" for change in outcome.variables)
+        changed = mutated or (effect == "write" and outcome.status == "ok")
+        if changed or (is_new and effect not in READS):
             self._repeats.clear()
         if is_new:
             self._repeats[signature] = 0
-        elif not wrote and not outcome.variables:
+        elif not changed:
             self._idle_calls.add(call.key)
         self._repeats[signature] += 1
 

@@ -29,6 +29,12 @@ def test_a_silent_call_that_changes_a_variable_is_progress(agent):
     assert run.statuses == ["ok"] * 8
 
 
+def test_binding_the_same_value_again_is_not_progress(agent):
+    same = Outcome(output="4.0", variables=[VariableChange(name="mean", kind="rebound", summary="same values")])
+    run = agent(*[call("mean")] * 4, "Done.", tools=[toy("mean", "python", lambda *_: same)]).go()
+    assert run.statuses[-1] == "blocked"
+
+
 @pytest.mark.parametrize(
     "cycle",
     [

@@ -24,10 +24,10 @@ def test_case_1_the_request_arrives_as_typed_through_every_door(kernel, server):
     for cell, wanted in [
         (f"%%agent\n{TRICKY}", TRICKY),
         (f"%%agent --new\n{pasted}", pasted),
-        (f"%agent --new {TRICKY}", TRICKY),
+        (f"%agent --fresh {TRICKY}", TRICKY),
         ("%agent what's the mean fare?", "what's the mean fare?"),
         ("m = 1\nif m:\n    %agent and what's {n}?", "and what's {n}?"),
-        (f"mel_jupyter.run({TRICKY!r}, new=True)", TRICKY),
+        (f"mel_jupyter.run({TRICKY!r}, fresh=True)", TRICKY),
     ]:
         assert kernel.run(cell).error == ""
         assert last_words(server) == wanted
