@@ -61,7 +61,7 @@ function morph(node, target) {
   }
   for (const name of new Set([...node.getAttributeNames(), ...target.getAttributeNames()])) {
     const value = target.getAttribute(name);
-    if (name === "data-lm-suppress-shortcuts" || (name === "open" && toggled.has(node))) continue;
+    if (name === "open" && toggled.has(node)) continue;
     if (value === null) node.removeAttribute(name);
     else if (value !== node.getAttribute(name)) node.setAttribute(name, value);
   }

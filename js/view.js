@@ -15,6 +15,8 @@ export class View {
   isHeld = false;
   /** @type {HTMLElement | null} */
   focused = null;
+  /** Whether the user has left the page alone since the card appeared, or since they last used it. */
+  isFollowed = true;
 
   /**
    * @param {import("./actions.js").Send} send
@@ -26,7 +28,9 @@ export class View {
     root.append(this.announcer);
     root.addEventListener("click", (event) => this.onClick(event));
     root.addEventListener("keydown", (event) => this.onKey(event));
-    root.addEventListener("input", (event) => near(event, "li")?.closest("[data-gate]")?.setAttribute("data-changed", ""));
+    root.addEventListener("input", (event) => {
+      near(event, "[data-planned]")?.closest("[data-gate]")?.toggleAttribute("data-changed", true);
+    });
     root.addEventListener("change", (event) => {
       const control = near(event, "[data-change]");
       if (control) act(control.dataset.change ?? "", control, send);
@@ -34,11 +38,14 @@ export class View {
     root.addEventListener("focusin", (event) => (this.focused = near(event, "*")));
     // Focus that is lost to a move or a removal is put back. Focus that the user takes away is not.
     const leave = (/** @type {Event} */ event) => {
-      if (!root.contains(near(event, "*"))) this.focused = null;
+      const isInside = root.contains(near(event, "*"));
+      if (!isInside) this.focused = null;
+      if (event.type !== "focusin") this.isFollowed = isInside;
     };
     const options = { capture: true, signal };
     addEventListener("pointerdown", leave, options);
     addEventListener("keydown", leave, options);
+    addEventListener("wheel", () => (this.isFollowed = false), { ...options, passive: true });
     addEventListener("focusin", (event) => root.isConnected && leave(event), options);
     addEventListener("keydown", (event) => this.shareShortcut(event), options);
     bell.addEventListener("change", () => this.drawBell(), { signal });
@@ -63,6 +70,11 @@ export class View {
   moveTo(host) {
     host.replaceChildren(this.root);
     this.refocus();
+  }
+
+  /** Brings a question into view, unless the user is busy elsewhere. */
+  showQuestion() {
+    if (this.isFollowed) this.root.querySelector(".mel-asking")?.scrollIntoView({ block: "nearest" });
   }
 
   refocus() {

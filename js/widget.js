@@ -11,6 +11,7 @@ import { View } from "./view.js";
  * @property {(name: string) => any} get
  * @property {(name: string, listener: (message: any) => void) => void} on
  * @property {(message: unknown) => void} send
+ * @property {any} widget_manager
  */
 
 class Card {
@@ -24,6 +25,7 @@ class Card {
   recordsAtFirst;
   /** @type {Set<string> | undefined} */
   announced;
+  gate = "";
   retry = 0;
   life = new AbortController();
 
@@ -33,31 +35,46 @@ class Card {
    */
   constructor(model, signal) {
     this.model = model;
-    const id = model.get("card");
-    this.records = document.getElementsByClassName(`mel-record-${id}`);
-    this.watch = new Watch(id, () => this.views.map((view) => view.root), this.life.signal);
+    this.id = model.get("card");
+    this.watch = new Watch(this.id, () => this.views.map((view) => view.root), this.life.signal);
     model.on("msg:custom", (message) => this.receive(message));
     model.on("comm_live_update", () => this.end());
     signal.addEventListener("abort", () => this.end());
-    this.observer = new MutationObserver((changes) => changes.some(bringsRecord) && this.coverRecords());
+    this.observer = new MutationObserver(() => this.coverRecord());
     this.observer.observe(document.body, { childList: true, subtree: true });
     this.addView();
   }
 
   addView() {
-    const view = new View((message) => this.model.send(message), this.life.signal);
+    const view = new View((message) => this.send(message), this.life.signal);
     this.views.push(view);
+    this.number = null;
     this.greet();
     return view;
   }
 
+  /** @param {unknown} message */
+  send(message) {
+    try {
+      this.model.send(message);
+    } catch {
+      this.end();
+    }
+  }
+
   /** Asks for a whole frame, and again ever more slowly, as a busy kernel may leave a message in its queue. */
   greet(wait = 1000) {
-    this.number = null;
     clearTimeout(this.retry);
     if (this.life.signal.aborted) return;
-    this.model.send({ do: "hello", page: bell.page, shared: !!document.querySelector(".jp-Notebook") });
+    if (wait > 1000 && this.recordsAtFirst === undefined) this.listenDirectly();
+    this.send({ do: "hello", page: bell.page, shared: !!document.querySelector(".jp-Notebook") });
     if (wait < 10000) this.retry = setTimeout(() => this.greet(wait * 3), wait);
+  }
+
+  /** anywidget 0.11 drops all of a model's messages if the page was too busy to load its module within two seconds. */
+  async listenDirectly() {
+    const { comm } = await this.model.widget_manager.get_model(this.id);
+    comm?.on_msg((/** @type {any} */ { content: { data } }) => data.method === "custom" && this.receive(data.content));
   }
 
   freeView() {
@@ -68,8 +85,13 @@ class Card {
   receive({ step, html, number, whole, patch, facts }) {
     if (step) return this.views.forEach((view) => view.showStep(step, html));
     if (!whole && this.number === null) return;
-    if (!whole && number - 1 !== this.number) return this.greet();
+    if (!whole && number - 1 !== this.number) {
+      this.number = null;
+      return this.greet();
+    }
     clearTimeout(this.retry);
+    // The server drops messages past its rate limit, and the last one has no successor to show the gap.
+    if (facts.status === "running") this.retry = setTimeout(() => this.greet(), 5000);
     this.number = number;
     // After a reload, the notebook no longer takes updates to this output.
     this.recordsAtFirst ??= facts.records;
@@ -78,7 +100,9 @@ class Card {
       view.draw(patch);
       view.root.toggleAttribute("data-stale", isStale);
     }
-    if (whole) this.coverRecords();
+    if (whole) this.coverRecord();
+    if (facts.gate && facts.gate !== this.gate) requestAnimationFrame(() => this.views[0].showQuestion());
+    this.gate = facts.gate;
     if (facts.status) this.watch.update(facts);
     this.announce(facts.news ?? []);
   }
@@ -91,16 +115,15 @@ class Card {
     if (view && fresh.length) view.announcer.textContent = fresh.map(([, text]) => text).join(" ");
   }
 
-  coverRecords() {
-    for (const record of [...this.records]) {
-      if (this.views.some((view) => record.contains(view.root))) continue;
-      const view = this.freeView();
-      if (!view.drawn) return;
-      this.uncover(view);
-      this.covered.set(record, [...record.childNodes]);
-      view.moveTo(record);
-      this.watch.follow(view.root);
-    }
+  coverRecord() {
+    const record = document.getElementById(`mel-${this.id}`);
+    if (!record || this.covered.has(record)) return;
+    const view = this.freeView();
+    if (!view.drawn) return;
+    this.uncover(view);
+    this.covered.set(record, [...record.childNodes]);
+    view.moveTo(record);
+    this.watch.follow(view.root);
   }
 
   /** @param {View} view */
@@ -126,6 +149,7 @@ class Card {
   }
 
   end() {
+    if (this.life.signal.aborted) return;
     this.life.abort();
     this.observer.disconnect();
     clearTimeout(this.retry);
@@ -134,11 +158,6 @@ class Card {
       view.freeze();
     }
   }
-}
-
-/** @param {MutationRecord} change */
-function bringsRecord({ target, addedNodes }) {
-  return target instanceof Element && [...addedNodes].some((node) => node instanceof Element) && !target.closest(".mel-view");
 }
 
 export default () => {

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from mel_jupyter.engine.actions import READS, Outcome, Table
+from mel_jupyter.engine.actions import READS, Outcome
 from mel_jupyter.engine.state import Call, RunState
 from mel_jupyter.view import wording
 from mel_jupyter.view.blocks import Block, group, leaf, slot
@@ -14,7 +14,7 @@ from mel_jupyter.view.text import one_line
 
 _OPEN_UP_TO = 16
 """A finished call of more lines than this folds away."""
-_PROPOSAL_FACTOR = 5
+_PROPOSAL_FACTOR = 3
 
 
 def call_block(state: RunState, call: Call, look: Look, child: Block | None) -> Block | None:
@@ -55,7 +55,7 @@ def _suggestion(state: RunState, call: Call, look: Look) -> Block:
 
 def _report(state: RunState, call: Call, look: Look, child: Block | None) -> Block:
     proposal, outcome = call.proposal, call.outcome
-    output = _unseen_output(call)
+    output = wording.call_output(call)
     is_quiet = child is None and (proposal is None or proposal.effect in READS)
     is_running = outcome is None and state.active and call.started
     is_short = height(proposal) + output.count("\n") + len(output) // 200 <= _OPEN_UP_TO
@@ -70,19 +70,6 @@ def _report(state: RunState, call: Call, look: Look, child: Block | None) -> Blo
     heading = _heading(state, call, is_running, with_code=not is_open)
     selector = "details.line" if is_quiet else "details.box"
     return group("report", fold(selector, heading, slot(), open=is_open), parts)
-
-
-def _unseen_output(call: Call) -> str:
-    """Without what only tells the model something that the card already shows."""
-    if (outcome := call.outcome) is None:
-        return call.live_output
-    is_drawn = call.child is not None or (call.proposal is not None and call.proposal.diff is not None)
-    if outcome.status == "denied" or (outcome.status == "ok" and is_drawn):
-        return ""
-    output = outcome.output
-    for display in outcome.displays:
-        output = output.replace(display.text, "", 1) if isinstance(display, Table) else output
-    return output
 
 
 def _heading(state: RunState, call: Call, is_running: bool, with_code: bool) -> Html:

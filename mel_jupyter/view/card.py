@@ -65,11 +65,13 @@ class Card:
         self._layout = self._layout or Layout(state, Look(self._blobs, live=True, limit=LIVE_LIMIT))
         if self._tick:
             self._tick.cancel()
-        # Moves the clocks on. It also lets the page notice that the frame before was lost.
+        # Moves the clocks on. A page that hears nothing from a running card knows that a frame was lost.
         self._tick = self._loop.call_later(1, self.update) if state.status == "running" else None
         completed = [item for item in state.items[-20:] if isinstance(item, Completion)]
         facts = {
             "status": state.status,
+            "second": int(time.time()) if self._tick else 0,
+            "gate": next((gate.id for gate, _ in state.open_gates()), ""),
             "label": wording.status(state)[1],
             "title": one_line(state.started.prompt, 60),
             "notebook": state.started.notebook,

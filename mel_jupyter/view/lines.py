@@ -8,7 +8,9 @@ from mel_jupyter.engine.state import Call, Completion, Item, Message, Notice, Ru
 from mel_jupyter.engine.tasks import GLYPHS
 from mel_jupyter.view import wording
 from mel_jupyter.view.diff import diff_text
-from mel_jupyter.view.text import clip, dotted, duration, visible
+from mel_jupyter.view.text import as_printed, clip, dotted, duration, visible
+
+_LAST_LINES = 10
 
 
 def status_line(state: RunState) -> str:
@@ -50,6 +52,13 @@ def call_line(state: RunState, call: Call) -> str:
     return ("  " if is_quiet(call) else "▸ ") + dotted(
         wording.call_title(call), wording.call_result(call, state.active)
     )
+
+
+def last_output(call: Call, limit: int) -> Iterator[str]:
+    printed = as_printed(wording.call_output(call)).splitlines()
+    shown = ["…", *printed[-_LAST_LINES:]] if len(printed) > _LAST_LINES else printed
+    if shown:
+        yield indent(clip("\n".join(shown), limit), "    │ ", lambda line: True)
 
 
 def result_lines(call: Call, limit: int | None) -> Iterator[str]:

@@ -1,6 +1,7 @@
 """What a call would do and what it gave, as HTML."""
 
 import base64
+import re
 from dataclasses import dataclass
 
 from mel_jupyter.engine.actions import Image, Proposal, Table, VariableChange
@@ -65,7 +66,7 @@ def output_html(output: str, limit: int | None) -> Html | None:
 
 def display_html(display: Image | Table, look: Look) -> Html:
     if isinstance(display, Table):
-        return _table(display, look.times(20))
+        return _table(display, look.times(4))
     data = look.blobs.get(display.blob) if display.media_type in _IMAGE_TYPES else None
     if data is None:
         return el("p.quiet", "[A figure that is no longer stored]")
@@ -79,6 +80,7 @@ def _table(table: Table, limit: int | None) -> Html:
 
     spans = {"colspan", "rowspan"}
     cleaned = nh3.clean(plain(table.html), tags=_TABLE_TAGS, attributes={"*": set(), "th": spans, "td": spans})
+    cleaned = re.sub(r">\n\s*<", "><", cleaned)
     fits = limit is None or len(cleaned) <= limit
     return el("div.table", Html(cleaned) if fits else el("pre", clip(table.text, limit)), tabindex=0)
 

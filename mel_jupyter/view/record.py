@@ -13,7 +13,7 @@ from mel_jupyter.view.markup import Html, el, join
 from mel_jupyter.view.previews import Look
 from mel_jupyter.view.text import one_line, plain
 
-_RESULT_CHARACTERS = 40_000
+_RESULT_CHARACTERS = 30_000
 """Shared among a record's results, so that a long run does not bloat its notebook. The journal has them all."""
 _PAGE_POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
 
@@ -53,7 +53,7 @@ def record_text(state: RunState) -> str:
 
 
 def _transcript(state: RunState) -> Iterator[str]:
-    limit = max(200, 10_000 // max(1, len(state.calls)))
+    limit = max(100, 10_000 // max(1, len(state.calls)))
     for item in state.items:
         match item:
             case Step():
@@ -64,6 +64,7 @@ def _transcript(state: RunState) -> Iterator[str]:
                 yield from filter(None, [lines.call_line(state, item)])
                 if item.proposal and not lines.is_quiet(item):
                     yield from lines.proposal_lines(item.proposal, limit)
+                    yield from lines.last_output(item, limit)
                 if item.child:
                     yield indent(record_text(item.child), "    │ ")
                 yield from lines.result_lines(item, limit)

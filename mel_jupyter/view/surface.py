@@ -35,11 +35,11 @@ class CardWidget(anywidget.AnyWidget):
     card = traitlets.Unicode().tag(sync=True)
 
     def __init__(self, card: str) -> None:
-        super().__init__(_esm=script(), _css=stylesheet(live=True), card=card)
+        super().__init__(model_id=card, card=card, _esm=script(), _css=stylesheet(live=True))
 
 
 class Surface:
-    """Build and `show` it on the main thread. `close` is safe anywhere; the rest, and both callbacks, are the loop's."""
+    """Build and `show` it on the main thread. `close` is safe anywhere; the rest belongs to `loop`."""
 
     def __init__(
         self, loop: asyncio.AbstractEventLoop, draw: Callable[[], Frame], hear: Callable[[dict[str, Any]], None]
@@ -50,8 +50,7 @@ class Surface:
         self._id = uuid.uuid4().hex
         self._cell = CellOutput(get_ipython())
         self.widget = CardWidget(self._id)
-        self._comm_id: str = self.widget.model_id
-        _open_comms.add(self._comm_id)
+        _open_comms.add(self._id)
         self.widget.on_msg(lambda widget, message, buffers: loop.call_soon_threadsafe(self._receive, message))
         self.greeted = asyncio.Event()
         self._first_page: object = None
@@ -70,10 +69,10 @@ class Surface:
 
     @property
     def is_watched(self) -> bool:
-        return self.greeted.is_set() and owns_comm(self._comm_id)
+        return self.greeted.is_set() and owns_comm(self._id)
 
     def show(self) -> None:
-        view = {"version_major": 2, "version_minor": 0, "model_id": self._comm_id}
+        view = {"version_major": 2, "version_minor": 0, "model_id": self._id}
         with self._showing:
             display(self._early_record or {_WIDGET_TYPE: view, "text/plain": _UNDRAWN}, raw=True, display_id=self._id)
             self._is_displayed, self._early_record = True, None
@@ -97,13 +96,13 @@ class Surface:
             self._shown, self._last_sent = (block, facts), self._loop.time()
 
     def send(self, **content: Any) -> None:
-        self._cell.send("comm_msg", {"comm_id": self._comm_id, "data": {"method": "custom", "content": content}})
+        self._cell.send("comm_msg", {"comm_id": self._id, "data": {"method": "custom", "content": content}})
 
     def write_record(self, html: str, text: str) -> None:
         """Make the output static. While the kernel lives, the page puts the live card in its place."""
         self._records += 1
         self.flush()
-        bundle = {"text/html": f'<div class="mel-record-{self._id}">{html}</div>', "text/plain": text}
+        bundle = {"text/html": f'<div id="mel-{self._id}">{html}</div>', "text/plain": text}
         update = {"data": bundle, "metadata": {}, "transient": {"display_id": self._id}}
         with self._showing:
             if not self._is_displayed:
@@ -119,12 +118,12 @@ class Surface:
 
     def close(self) -> None:
         with suppress(KeyError):
-            _open_comms.remove(self._comm_id)
+            _open_comms.remove(self._id)
             self.widget.layout.close()
             self.widget.close()
 
     def _receive(self, message: dict[str, Any]) -> None:
-        if not owns_comm(self._comm_id):
+        if not owns_comm(self._id):
             return
         if message.get("do") == "hello":
             self._first_page = self._first_page or message.get("page")

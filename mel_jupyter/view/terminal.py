@@ -79,26 +79,17 @@ class _Printer:
         self._finished: set[str] = set()
         self._streamed: dict[str, str] = {}
         self._children: dict[str, _Printer] = {}
-        self._suggestions: list[Call] = []
         self._latest: dict[str, object] = {}
 
     def catch_up(self) -> None:
         items = self._state.items
-        # A suggestion that is accepted runs long after its turn.
-        for item in [*self._suggestions, *items[self._next :]]:
+        for item in items[self._next :]:
             if item.key not in self._finished and self._print(item):
                 self._finished.add(item.key)
         while self._next < len(items) and items[self._next].key in self._finished:
             self._next += 1
-        for call in self._suggestions:
-            if call.outcome is None or call.outcome.status != "suggested":
-                self._suggestions.remove(call)
-                self._finished.discard(call.key)
-                self._next = min(self._next, items.index(call))
-                return self.catch_up()
         self._print_plan()
         self._print_activity()
-        return None
 
     def _lines(self, *texts: str) -> None:
         self._pen.lines(self._margin, *texts)
@@ -174,7 +165,6 @@ class _Printer:
                 self._print_rest(call, outcome.output, streamed, margin + "│ ")
             self._lines(indent(wording.call_result(call, self._state.active), "    "))
         self._lines(*lines.result_lines(call, _LIMIT))
-        self._suggestions += [call] if is_suggested else []
         return True
 
     def _print_rest(self, call: Call, output: str, streamed: str, margin: str) -> None:

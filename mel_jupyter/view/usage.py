@@ -85,7 +85,9 @@ def _step_row(step: Step) -> Block:
         ", ".join(call.name for call in reply.calls) if reply else "",
         reply.source if reply and reply.source != "model" else "",
     )
-    return Block(step.key, fold("details.line", summary, el("div", data_fetched=True), data_step=step.number))
+    # A new key makes the page drop what it fetched before the reply came, or before a player went back.
+    key = f"{step.key} replied" if reply else step.key
+    return Block(key, fold("details.line", summary, el("div", data_fetched=True), data_step=step.number))
 
 
 def step_detail(sent: str, reply: Reply | None) -> Html:

@@ -1,6 +1,7 @@
 """The words that the card, the record and the text view have in common."""
 
 from mel_jupyter.engine import events, tasks
+from mel_jupyter.engine.actions import Table
 from mel_jupyter.engine.messages import Usage
 from mel_jupyter.engine.state import Call, Message, Notice, RunState, Step
 from mel_jupyter.view.diff import tally
@@ -89,6 +90,19 @@ def call_result(call: Call, active: bool) -> str:
     word = "" if outcome.status == "ok" else _OUTCOMES.get(outcome.status, outcome.status)
     edited = "edited by you" if answer and answer.edited is not None else ""
     return dotted(word if word != outcome.summary else "", outcome.summary, edited)
+
+
+def call_output(call: Call) -> str:
+    """Without what only tells the model something that is already shown."""
+    if (outcome := call.outcome) is None:
+        return call.live_output
+    is_drawn = call.child is not None or (call.proposal is not None and call.proposal.diff is not None)
+    if outcome.status == "denied" or (outcome.status == "ok" and is_drawn):
+        return ""
+    output = outcome.output
+    for display in outcome.displays:
+        output = output.replace(display.text, "", 1) if isinstance(display, Table) else output
+    return output
 
 
 def task_call_line(call: Call) -> str:

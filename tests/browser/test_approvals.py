@@ -23,7 +23,6 @@ def test_run_all_waits_for_a_click_and_then_carries_on_in_order(open_notebook, s
     expect(book.status).to_contain_text("Waiting for you")
     expect(checklist.locator("li").first).to_have_attribute("data-status", "in_progress")
     expect(book.card).to_contain_text("☰ 0/2")
-    checklist.evaluate("list => list.dataset.sameNode = 'yes'")
     expect(book.output(3)).to_be_empty()
 
     book.button("Approve").click()
@@ -129,7 +128,7 @@ def test_typing_survives_streaming_shortcuts_input_methods_and_the_end_of_the_ru
     (book.folder / "go").touch()
     last.set()
     book.wait_until_idle()
-    expect(book.panel.locator("[class^=mel-record] textarea")).to_be_focused()
+    expect(book.panel.locator(".jp-RenderedHTML textarea")).to_be_focused()
     keyboard.type("x")
 
     expect(book.message).to_have_value("日本 dxd")
@@ -213,9 +212,7 @@ def test_sub_agents_have_their_own_tasks_and_approvals(open_notebook, server):
 
 def test_a_diff_of_50000_lines_is_all_there_and_can_be_approved(open_notebook, server):
     server.script(reply(call("write_file", path="big.py", content="".join(f"x = {n}\n" for n in range(50_000)))), "Ok.")
-    book = open_notebook(
-        "%config Completer.use_jedi = False\n%mel config context_tokens=2000000", "%%agent\nGo"
-    ).run_all()
+    book = open_notebook("%mel config context_tokens=2000000", "%%agent\nGo").run_all()
     rows = book.page.locator(".mel-asking ins")
     expect(book.page.locator(".mel-more")).to_contain_text("50,000 lines")
     assert book.page.evaluate("document.querySelectorAll('.mel-asking ins').length") == 50_000

@@ -191,3 +191,30 @@ def test_a_background_card_takes_clicks_while_other_cells_run(open_notebook, ser
         expect(book.output(index).locator(".mel-status")).to_contain_text("Done")
         expect(book.output(index).locator(".mel-output")).to_have_text("its")
     expect(book.output(2)).to_have_text("mine")
+
+
+def test_a_card_works_on_a_page_that_was_slow_to_load_it(open_notebook, server, lab, browser):
+    server.script(reply(call("run_python", code="1")), reply("Ran."))
+    book = open_notebook("%%agent\nGo", page=lab.new_tab(browser))
+    # anywidget's two seconds are over at once.
+    book.page.evaluate("const real = AbortSignal.timeout; AbortSignal.timeout = ms => real(ms === 2000 ? 0 : ms); 0")
+    book.run_all().button("Approve").click()
+    expect(book.card).to_contain_text("Ran.")
+
+
+def test_an_approval_arrives_even_if_the_server_drops_its_frame(open_notebook, server):
+    loses_it = """
+from mel_jupyter.view.surface import Surface
+real, lost = Surface.send, []
+def send(self, **frame):
+    if frame["facts"]["status"] == "waiting" and not frame["whole"]:
+        return lost.append(frame)
+    real(self, **frame)
+Surface.send = send"""
+    streaming = threading.Event()
+    server.script(reply("Again.", call("run_python", code="2"), hold=streaming), reply("Ran again."))
+    book = open_notebook(loses_it, "%%agent\nGo", "print(bool(lost))").run_all()
+    expect(book.card).to_contain_text("Again.")
+    streaming.set()
+    book.button("Approve").click()
+    expect(book.output(3)).to_have_text("True")

@@ -154,6 +154,13 @@ class Notebook:
         self.panel = self.page.locator(f'[id="{identity}"]')
         return self
 
+    def use_kernel_for(self, name):
+        """Give another notebook in its folder the same kind of kernel, and return that notebook's path."""
+        other = nbformat.read(self.folder / name, 4)
+        other.metadata.kernelspec = nbformat.read(self.path, 4).metadata.kernelspec
+        nbformat.write(other, self.folder / name)
+        return self.folder / name
+
     def close(self):
         """Without saving."""
         self.page.evaluate("[...jupyterapp.shell.widgets('main')].forEach(widget => widget.dispose())")

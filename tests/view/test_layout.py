@@ -31,7 +31,7 @@ def patched(old, changes):
         by_key = {child.key: child for child in children}
         rest = (patched(by_key.get(child["key"]), child) for child in changes["children"])
         children = (*children[: changes["kept"]], *rest)
-    return Block(changes["key"], changes["html"] if "html" in changes else old.html, children)
+    return Block(changes["key"], changes.get("html") or old.html, children)
 
 
 MOVES = {

@@ -120,6 +120,11 @@ def test_a_read_is_one_line_and_a_progress_bar_keeps_its_last_state(story, blobs
     assert "100%" in page.unfolded and "10%" not in page.text and "[32m" not in page.text
 
 
+def test_the_text_form_has_the_end_of_what_was_printed(story):
+    text = record_text(story.act(snippet("go()"), output="".join(f"row {n}\n" for n in range(30))).end())
+    assert "│ …\n    │ row 20\n" in text and "│ row 29" in text and "row 19" not in text
+
+
 def test_the_run_log_has_each_checklist_and_how_to_continue(story):
     bundle = runs_bundle([story.tasks(Load="completed", Plot="pending").end(status="paused", cause="killed")], 30)
     for text in (Page(bundle["text/html"]).text, bundle["text/plain"]):
