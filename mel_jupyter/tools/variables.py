@@ -33,6 +33,6 @@ def inspect_tool(namespace: Namespace, lane: Lane, settings: Settings) -> Tool:
         async def apply(_: Write) -> Outcome:
             return Outcome(output=await lane.call(lambda: look(name)))
 
-        return Action(Proposal(effect="read", title=f"Inspected {name}"), apply)
+        return Action(Proposal(effect="read", title=f"Inspect {name}"), apply)
 
     return typed_tool("inspect_variable", "Describe a kernel variable, by name.", Arguments, prepare)

@@ -38,6 +38,11 @@ CHANGES = {
         "df, s",
     ),
     "an array under a frame": ("a = np.zeros((2, 2)); df = pd.DataFrame(a, copy=False)", "a[0, 0] = 1", "a, df"),
+    "a frame that moves off its changed array": (
+        "a = np.zeros((2, 1)); df = pd.DataFrame(a, copy=False)",
+        "a += 1; df[0] = [1.0, 1.0]",
+        "a, df",
+    ),
     "a list in a frame": ("df = pd.DataFrame({'tags': [['a'], []]})", "df.at[0, 'tags'].append('b')", "df"),
     "a view": ("a = np.arange(6); v = a[::2]", "v[:] = -1", "a, v"),
     "a shape": ("a = np.arange(6)", "a.resize((2, 3), refcheck=False)", "a"),

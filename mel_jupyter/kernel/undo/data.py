@@ -135,7 +135,9 @@ class PandasState(State):
     """A shallow copy, which pandas 3 protects by copy-on-write. The arrays behind it have states of their own."""
 
     def __init__(self, target: Any) -> None:
-        super().__init__(target, [target.attrs])
+        # In pandas 2, a column writes back to the frame that it came from.
+        origin = attributes(target).get("_cacher")
+        super().__init__(target, [target.attrs, *target.axes, origin and origin[1]()])
         self.copy = target.copy(deep=False)
         self._attrs = target.attrs
         self._names = [list(axis.names) for axis in target.axes]

@@ -183,8 +183,10 @@ class Walker:
             if is_a(value, "numpy.ma", "MaskedArray"):
                 yield "attributes", Holder(value, ATTRIBUTES)
         elif is_pandas(value):
-            yield "frame", (frame := data.PandasState(value))
-            yield from (self._content(*buffer) for buffer in frame.buffers())
+            frame = data.PandasState(value)
+            contents = [self._content(*buffer) for buffer in frame.buffers()]
+            frame.parts = [state for _, state in contents]
+            yield from [("frame", frame), *contents]
         elif is_polars(value):
             yield "frame", data.PolarsState(value)
         elif issubclass(kind, type):

@@ -49,7 +49,10 @@ class Snapshot:
     def compare(self) -> None:
         """Call this once the snippet has run."""
         before, now = self.bindings, self._namespace.copy()
-        self.changed = {key: state for key, state in self.states.items() if not still_matches(state)}
+        altered = {state for state in self.states.values() if not still_matches(state)}
+        self.changed = {
+            key: state for key, state in self.states.items() if state in altered or not altered.isdisjoint(state.parts)
+        }
         step = next(_steps)
         for state in self.changed.values():
             state.step = step

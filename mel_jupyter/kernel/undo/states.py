@@ -5,7 +5,7 @@ import pickle
 import sys
 import types
 from collections import OrderedDict, deque
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
@@ -30,6 +30,8 @@ class State:
     """Why it cannot be restored, should it change."""
     copied = 0
     """The bytes that this state takes up."""
+    parts: Sequence["State"] = ()
+    """States that `matches` takes for granted. Where one of them changed, so did this."""
     step = 0
     """Rises from one snippet to the next."""
 
