@@ -2,6 +2,7 @@
 
 import argparse
 import importlib.util
+import io
 import shutil
 import sys
 from pathlib import Path
@@ -23,6 +24,9 @@ usage: mel-jupyter COMMAND
 def main() -> int:
     commands = {"demo": _demo, "run": _run, "resume": _resume, "doctor": _doctor, "scheduler": _scheduler}
     name, *words = sys.argv[1:] or ["--help"]
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # Redirected output is in a legacy code page on Windows, which has no ✓.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         if name in ("-h", "--help"):
             print(_USAGE)

@@ -4,16 +4,18 @@ import difflib
 import os
 import tomllib
 from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 import platformdirs
-from pydantic import PositiveFloat, PositiveInt, SecretStr, ValidationError
+from pydantic import Field, PositiveFloat, PositiveInt, SecretStr, ValidationError
 from pydantic_settings import BaseSettings, InitSettingsSource, PydanticBaseSettingsSource, SettingsConfigDict
 
 from mel_jupyter.errors import MelError
 
 # Resolved once, so that a relative MEL_HOME does not follow `%cd` into a workspace.
 _START = Path.cwd()
+
+Dollars = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 
 
 def mel_home() -> Path:
@@ -33,6 +35,9 @@ class Settings(BaseSettings):
     api_key: SecretStr | None = None
     context_tokens: PositiveInt | None = None
     max_steps: PositiveInt = 80
+    budget: Dollars | None = None
+    input_price: Dollars | None = None
+    output_price: Dollars | None = None
     command_timeout: PositiveFloat = 600
     event_cap: PositiveInt = 20_000
     share: Literal["schema", "samples"] = "samples"

@@ -31,7 +31,10 @@ class Budget:
             return
         price = model.price(input_tokens, _EXPECTED_REPLY_TOKENS)
         if price is None:
-            raise MelError(f"The price of {model.profile.label} is not known. Use --max-steps in place of --budget.")
+            raise MelError(
+                f"The price of {model.profile.label} is not known, so a budget cannot be kept. Set MEL_INPUT_PRICE and "
+                "MEL_OUTPUT_PRICE, in dollars for a million tokens, or use --max-steps in place of a budget."
+            )
         price, before = max(price, self._dearest), self._spent
         if before + self._reserved + price > self._dollars:
             raise Pause(

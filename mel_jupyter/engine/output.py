@@ -1,13 +1,12 @@
 """Takes in a tool's output in bounded memory, and cuts it to the size that a model is sent."""
 
-import os
 import threading
 from collections.abc import Callable
-from contextlib import suppress
 
 from mel_jupyter.engine.blobs import Blobs
 from mel_jupyter.engine.fold import LIVE_OUTPUT_CHARS
 from mel_jupyter.engine.secrets import Redactor
+from mel_jupyter.system import relative
 
 RESULT_BYTES = 16_000
 KEPT_BYTES = 16_000_000
@@ -83,11 +82,9 @@ class Output:
 
     def _store(self, blobs: Blobs) -> str:
         try:
-            path = str(blobs.path(blobs.put(bytes(self._head), ".txt")))
+            path = relative(blobs.path(blobs.put(bytes(self._head), ".txt")))
         except OSError:
             return "; there was no room to keep them"
-        with suppress(ValueError, OSError):  # another drive, or a working directory that is gone
-            path = os.path.relpath(path)
         kept = "all of it" if self._total <= KEPT_BYTES else f"its first {KEPT_BYTES // 10**6} MB"
         return f"; read_file or grep {path} for {kept}"
 

@@ -159,4 +159,9 @@ class Stepper:
             reply = await self._model.reply(request, on_fragment)
         finally:
             fragments.clear()
+        if reply.source == "model" and reply.usage.cost == 0 and not reply.usage.input_tokens:
+            # A server that counts no tokens would otherwise never reach a budget.
+            written = len(reply.thinking + reply.text + "".join(call.arguments for call in reply.calls)) // 4
+            cost = self._model.price(self._log.state.steps[-1].tokens, written)
+            reply = reply.model_copy(update={"usage": reply.usage.model_copy(update={"cost": cost})})
         self._log.emit(e.Replied(reply=reply))

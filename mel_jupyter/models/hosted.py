@@ -59,22 +59,29 @@ async def connect_hosted(endpoint: Endpoint, settings: Settings, blobs: Blobs, o
         limit["max_tokens"] = min(window // 4, _LONGEST_REPLY)
     elif isinstance(most := client.model.profile.get("anthropic_max_output_tokens"), int):
         limit["max_tokens"] = min(most, _LONGEST_REPLY)
-    return Hosted(endpoint, client, Profile(endpoint.name, window, takes_images), limit, settings.stall_seconds, blobs)
+    return Hosted(endpoint, client, Profile(endpoint.name, window, takes_images), limit, settings, blobs)
 
 
 class Hosted:
     def __init__(
-        self, endpoint: Endpoint, client: Client, profile: Profile, limit: ModelSettings, stall: float, blobs: Blobs
+        self,
+        endpoint: Endpoint,
+        client: Client,
+        profile: Profile,
+        limit: ModelSettings,
+        settings: Settings,
+        blobs: Blobs,
     ) -> None:
         self.profile = profile
         self._endpoint = endpoint
         self._client = client
         self._limit = limit
-        self._stall_seconds = stall
+        self._stall_seconds = settings.stall_seconds
+        self._settings = settings
         self._history = History(client, endpoint.identity, blobs)
         # The search for a price that is not there is slow, so it is made once.
-        self._priced = True
-        self._priced = self.price(1, 1) is not None
+        self._listed = True
+        self._listed = self._list_price(RequestUsage(input_tokens=1, output_tokens=1)) is not None
 
     async def reply(self, request: Request, on_fragment: OnFragment) -> Reply:
         try:
@@ -158,7 +165,15 @@ class Hosted:
         )
 
     def _cost(self, usage: RequestUsage) -> float | None:
-        if self._priced:
+        """The prices in the settings hold for MEL_MODEL, and for any model that has no list price."""
+        settings = self._settings
+        given = [price for price in (settings.input_price, settings.output_price) if price is not None]
+        if given and (self._endpoint.spec == settings.model or not self._listed):
+            return (usage.input_tokens * given[0] + usage.output_tokens * given[-1]) / 10**6
+        return self._list_price(usage)
+
+    def _list_price(self, usage: RequestUsage) -> float | None:
+        if self._listed:
             with suppress(LookupError, ValueError):
                 return float(calc_price(usage, self._endpoint.name, provider_id=self._client.model.system).total_price)
         return None

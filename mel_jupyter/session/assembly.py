@@ -60,7 +60,7 @@ class Assembly:
         rig = Rig(
             run_id=state.id,
             policy=self.policy,
-            budget=Budget(started.budget, state),
+            budget=Budget(self.settings.budget if started.budget is None else started.budget, state),
             blobs=self.store.blobs,
             human=self.human,
             max_steps=started.max_steps or self.settings.max_steps,

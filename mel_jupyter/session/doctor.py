@@ -1,7 +1,6 @@
 """`%mel doctor`: tries each part for real, and says what to fix."""
 
 import asyncio
-import os
 import platform
 import time
 from collections.abc import Callable
@@ -16,6 +15,7 @@ from mel_jupyter.session.attendant import HELLO_SECONDS
 from mel_jupyter.session.host import Cell
 from mel_jupyter.session.preview import scratch_run
 from mel_jupyter.session.session import Session
+from mel_jupyter.system import relative
 from mel_jupyter.view.card import owns_comm
 
 
@@ -47,7 +47,7 @@ def _kernel(session: Session) -> str:
 
 def _store(session: Session) -> str:
     store = session.kit.store()
-    return store.prepare(session.kit.settings()) or f"{os.path.relpath(store.folder)} holds {len(store.ids())} runs"
+    return store.prepare(session.kit.settings()) or f"{relative(store.folder)} holds {len(store.ids())} runs"
 
 
 def _model(session: Session) -> str:

@@ -1,6 +1,5 @@
 """`%mel export` and `%mel play`."""
 
-import os
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
@@ -16,6 +15,7 @@ from mel_jupyter.session.host import Cell
 from mel_jupyter.session.session import Session
 from mel_jupyter.store.recording import read_recording, write_recording
 from mel_jupyter.store.runs import until
+from mel_jupyter.system import relative
 from mel_jupyter.view import code_export
 from mel_jupyter.view.player import Player
 from mel_jupyter.view.record import page_html, record_text
@@ -48,7 +48,7 @@ def export(session: Session, driver: Driver, path: Path | None, *, alone: bool) 
     except OSError as error:
         raise MelError(f"Cannot write {path}: {error.strerror}. Choose another place with -o.") from None
     replaced = kept and before != path.read_bytes()
-    print(f"Wrote {path}." + (f" What it held before is in {os.path.relpath(str(kept))}." if replaced else ""))
+    print(f"Wrote {path}." + (f" What it held before is in {relative(str(kept))}." if replaced else ""))
 
 
 def _chain(session: Session, state: RunState) -> list[RunState]:

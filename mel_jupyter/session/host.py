@@ -1,10 +1,17 @@
 """Where a cell is running, and who might be watching."""
 
-import select
+import os
 import sys
 from dataclasses import dataclass
 
 from IPython.core.interactiveshell import InteractiveShell
+
+from mel_jupyter.system import has_input
+
+
+def notebook_name(shell: InteractiveShell) -> str:
+    """VS Code's name comes first: on a remote server, it gives each session a random one."""
+    return str(shell.user_ns.get("__vsc_ipynb_file__") or os.environ.get("JPY_SESSION_NAME", ""))
 
 
 @dataclass(frozen=True)
@@ -38,6 +45,6 @@ class Cell:
             return self.allows_stdin
         try:
             # An open pipe that nobody writes to would keep a prompt waiting for ever.
-            return sys.stdin.isatty() or bool(select.select([sys.stdin], [], [], 0.5)[0])
+            return sys.stdin.isatty() or has_input(sys.stdin.fileno(), 0.5)
         except (OSError, ValueError, AttributeError, TypeError):
             return False

@@ -14,6 +14,7 @@ from mel_jupyter.engine.secrets import Redactor, secrets_in
 from mel_jupyter.errors import MelError
 from mel_jupyter.kernel.main_thread import MainThread
 from mel_jupyter.kernel.namespace import Namespace
+from mel_jupyter.session.host import notebook_name
 from mel_jupyter.settings import Settings, load_settings
 from mel_jupyter.store.runs import RunStore
 from mel_jupyter.store.workspace import Workspace
@@ -71,7 +72,7 @@ class Kit:
 
     def workspace(self) -> Workspace:
         try:
-            return Workspace.around(Path.cwd())
+            return Workspace.around(Path.cwd(), notebook_name(self.shell))
         except FileNotFoundError:
             raise MelError("The working directory has been deleted. Use %cd to go to one that exists.") from None
 

@@ -13,6 +13,7 @@ from pydantic import TypeAdapter, ValidationError
 from mel_jupyter.engine import events as e
 from mel_jupyter.errors import MelError
 from mel_jupyter.store.locks import Lock
+from mel_jupyter.system import EXACT_FILE
 
 _BYTES_PER_CHATTY_EVENT = 250
 
@@ -110,7 +111,7 @@ class JournalFile:
 
     def _open(self) -> int:
         self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        flags = os.O_WRONLY | os.O_APPEND | getattr(os, "O_BINARY", 0) | getattr(os, "O_NOFOLLOW", 0)
+        flags = os.O_WRONLY | os.O_APPEND | EXACT_FILE
         if self._size and not self.path.exists():
             raise OSError(errno.ENOENT, "it has been deleted")
         descriptor = os.open(self.path, flags | os.O_CREAT, 0o600)

@@ -1,4 +1,3 @@
-import os
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,11 +12,11 @@ class Workspace:
     """The notebook that this kernel serves, where that is known."""
 
     @classmethod
-    def around(cls, folder: Path) -> "Workspace":
+    def around(cls, folder: Path, notebook: str = "") -> "Workspace":
         """The git repository around `folder`, unless that is or holds the home folder; else `folder` itself."""
         folder, home = folder.resolve(), Path.home().resolve()
         repositories = (place for place in (folder, *folder.parents) if (place / ".git").exists())
         root = next(repositories, folder)
-        named = os.environ.get("JPY_SESSION_NAME", "")
-        notebook = Path(named).resolve() if named.endswith(".ipynb") else None
-        return cls(folder if home.is_relative_to(root) else root, notebook)
+        # A remote front end may give a path of its own machine, which must not change with the working directory.
+        named = Path(folder.anchor, notebook).resolve() if notebook.endswith(".ipynb") else None
+        return cls(folder if home.is_relative_to(root) else root, named)

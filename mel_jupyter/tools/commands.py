@@ -12,9 +12,9 @@ from pydantic import BaseModel
 
 from mel_jupyter.engine.actions import Code, Outcome, Proposal
 from mel_jupyter.engine.tool import Action, CallContext, InvalidCall, Write
+from mel_jupyter.system.processes import ProcessTree, find_bash
 from mel_jupyter.tools.command_rules import canonical
 from mel_jupyter.tools.disk import reported
-from mel_jupyter.tools.processes import ProcessTree, find_bash
 
 # More than a pipe holds, so that one read never splits the end mark.
 _READ_BYTES = 1 << 20

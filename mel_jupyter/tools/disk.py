@@ -4,13 +4,13 @@ import os
 import secrets
 import shutil
 import stat
-import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from mel_jupyter.engine.tool import ToolError
+from mel_jupyter.system import keep_owner
 
 WHOLE_FILE_BYTES = 64_000_000
 """A larger file is read as a stream, and is not edited."""
@@ -88,9 +88,7 @@ def _write_beside(path: Path, data: bytes, original: os.stat_result | None) -> N
             file.flush()
             os.fsync(file.fileno())
         if original:
-            made = draft.stat()
-            if sys.platform != "win32" and (made.st_uid, made.st_gid) != (original.st_uid, original.st_gid):
-                os.chown(draft, original.st_uid, original.st_gid)
+            keep_owner(draft, original)
             shutil.copystat(path, draft)
             os.utime(draft)
         draft.replace(path)

@@ -13,8 +13,8 @@ from mcp import Client, StdioServerParameters, stdio_client
 from mcp.client.streamable_http import streamable_http_client
 
 from mel_jupyter.settings import mel_home
+from mel_jupyter.system.processes import tied_to_kernel
 from mel_jupyter.tools.mcp_config import Server
-from mel_jupyter.tools.processes import tied_to_kernel
 
 START_SECONDS = 30.0
 

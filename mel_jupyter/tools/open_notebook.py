@@ -14,11 +14,9 @@ class OpenNotebook:
     def is_at(self, path: Path, data: bytes | None) -> bool:
         from IPython.core.getipython import get_ipython
 
-        shell = get_ipython()
-        in_vs_code = shell.user_ns.get("__vsc_ipynb_file__") if shell else None
-        for known in (self.named, Path(in_vs_code) if isinstance(in_vs_code, str) else None):
-            if known and (known.resolve() == path or (data is not None and known.exists() and known.samefile(path))):
-                return True
+        shell, known = get_ipython(), self.named
+        if known and (known.resolve() == path or (data is not None and known.exists() and known.samefile(path))):
+            return True
         if not shell or not shell.history_manager or not (notebook := parse_notebook(data or b"")):
             return False
         # Otherwise the file gives itself away, by holding what this kernel has run.

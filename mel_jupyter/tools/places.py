@@ -10,6 +10,7 @@ from mel_jupyter.engine.blobs import Blobs
 from mel_jupyter.engine.tool import InvalidCall
 from mel_jupyter.settings import mel_home
 from mel_jupyter.store.workspace import STORE_NAME
+from mel_jupyter.system import is_another_machine, relative
 from mel_jupyter.tools.text import spellings
 
 SECRETS = "It may hold secrets."
@@ -64,6 +65,8 @@ class Places:
     blobs: Blobs
 
     def locate(self, name: str) -> Place:
+        if is_another_machine(name, self.root):
+            raise InvalidCall(f"{name} is on another machine. Use run_python to reach it.")
         try:
             name.encode()
             forms = spellings(os.path.expanduser(name))  # noqa: PTH111 (pathlib raises on `~$book.xlsx`)
@@ -73,7 +76,7 @@ class Places:
             raise InvalidCall(f"{name!r} is not a usable path: {error}.") from None
         named = Path(os.path.normpath(named))
         inside = next((place for place in (named, path) if place.is_relative_to(self.root)), None)
-        shown = Path(os.path.relpath(inside)) if inside else named
+        shown = Path(relative(inside)) if inside else named
         private = SECRETS if is_secret_file(named.name) and not path.is_dir() else self.why_private(path)
         details = {"Leads to": str(path)} if path != named else {}
         if private:

@@ -4,7 +4,6 @@ import asyncio
 import io
 import os
 import re
-import shutil
 import subprocess
 import threading
 import time
@@ -18,12 +17,13 @@ from pydantic import BaseModel
 
 from mel_jupyter.engine.actions import Outcome
 from mel_jupyter.engine.tool import Action, CallContext, ToolError, Write
+from mel_jupyter.system import find_program
+from mel_jupyter.system.processes import COMMAND_LINE_CHARS
 from mel_jupyter.tools import text
 from mel_jupyter.tools.disk import WHOLE_FILE_BYTES, reported, size_of
 from mel_jupyter.tools.notebooks import cell_texts, is_notebook, parse_notebook
 from mel_jupyter.tools.patterns import Pattern
 from mel_jupyter.tools.places import Places
-from mel_jupyter.tools.processes import COMMAND_LINE_CHARS
 from mel_jupyter.tools.walking import Walk
 
 SEARCH_SECONDS = 60.0
@@ -115,7 +115,7 @@ class _Search:
         yield batch
 
     def _candidates(self, files: list[str]) -> list[str]:
-        rg = shutil.which("rg")
+        rg = find_program("rg")
         if not rg or not files or not self.pattern.portable:
             return files
         options = ["--no-config", "--files-with-matches", "--null", "--text", "--encoding=none"]

@@ -52,9 +52,9 @@ class Cell:
 
 
 class Kernel:
-    def __init__(self, cwd, env=None):
+    def __init__(self, cwd, env=None, python=sys.executable):
         self.manager = KernelManager()
-        argv = [sys.executable, "-m", "ipykernel_launcher", "--HistoryManager.enabled=False", "-f", "{connection_file}"]
+        argv = [str(python), "-m", "ipykernel_launcher", "--HistoryManager.enabled=False", "-f", "{connection_file}"]
         self.manager._kernel_spec = KernelSpec(argv=argv, language="python")
         self.manager.start_kernel(cwd=str(cwd), env={**os.environ, **(env or {})})
         self.client = self.manager.client()

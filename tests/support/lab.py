@@ -16,7 +16,7 @@ from playwright.sync_api import expect, sync_playwright
 from tests.support.kernel import LINES
 from tests.support.server import call
 
-PATIENCE = float(os.environ.get("BROWSER_PATIENCE", 90))
+PATIENCE = 90
 SETTINGS = {
     "apputils-extension/notification": {"fetchNews": "false", "checkForUpdates": False},
     "docmanager-extension/plugin": {"autosave": False},
@@ -46,7 +46,9 @@ def chromium(**options):
 
 
 class Lab:
-    def __init__(self, folder):
+    def __init__(self, folder, command=(sys.executable, "-m", "jupyterlab"), python=sys.executable):
+        """`command` starts the server, and `python` its kernels."""
+        self._command, self._python = command, str(python)
         self.folder = folder
         self.root = folder / "root"
         self.token = secrets.token_hex()
@@ -74,7 +76,7 @@ class Lab:
         ]
         with (self.folder / "lab.log").open("w") as log:
             self._process = subprocess.Popen(
-                [sys.executable, "-m", "jupyterlab", *options],
+                [*self._command, *options],
                 cwd=self.root,
                 env={**os.environ, **{name: str(self.folder / path) for name, path in folders.items()}},
                 stdin=subprocess.DEVNULL,
@@ -97,7 +99,7 @@ class Lab:
     def write_notebook(self, cells, env, line="ipykernel7", name="analysis"):
         """In a folder of its own, with a kernel of its own that has `env`."""
         kernel = f"case-{next(self._serials)}"
-        argv = [sys.executable, "-m", "ipykernel_launcher", "--HistoryManager.enabled=False", "-f", "{connection_file}"]
+        argv = [self._python, "-m", "ipykernel_launcher", "--HistoryManager.enabled=False", "-f", "{connection_file}"]
         spec = {"argv": argv, "language": "python", "display_name": "Python 3", "env": {**env, **LINES[line]}}
         _write_json(self.folder / "data/kernels" / kernel / "kernel.json", spec)
         notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(cell) for cell in cells])

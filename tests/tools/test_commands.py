@@ -8,7 +8,7 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from mel_jupyter.tools import processes
+from mel_jupyter.system import processes
 from mel_jupyter.tools.command_rules import canonical
 from tests.support.tools import Bench, eventually, is_gone
 

@@ -1,4 +1,4 @@
-"""Starting and ending a command's processes. All that differs between POSIX and Windows is here."""
+"""Starting and ending a command's processes."""
 
 import atexit
 import functools
@@ -12,12 +12,19 @@ import tempfile
 import time
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
+
+from mel_jupyter.system import find_program
 
 if TYPE_CHECKING:
     import psutil
 
 COMMAND_LINE_CHARS = 30_000 if sys.platform == "win32" else 200_000
+if sys.platform == "win32":
+    OWN_GROUP: dict[str, Any] = {"creationflags": subprocess.CREATE_NEW_PROCESS_GROUP | subprocess.CREATE_NO_WINDOW}
+else:
+    OWN_GROUP: dict[str, Any] = {"start_new_session": True}
+    """Options for `Popen`. The kernel's Interrupt goes to the kernel's whole group, and so misses such a child."""
 _GRACE_SECONDS = 0.5
 # Nobody can answer a pager or a prompt, and ipykernel sets some of these for its own display.
 _UNATTENDED = {
@@ -37,9 +44,18 @@ _COLOURS = ("CLICOLOR", "CLICOLOR_FORCE", "FORCE_COLOR")
 def find_bash() -> str | None:
     if sys.platform == "win32":
         # The bash on PATH there is often WSL's, which is another machine.
-        git = shutil.which("git")
-        return shutil.which("bash", path=Path(git).parent.parent / "bin") if git else None
-    return shutil.which("bash")
+        git = find_program("git")
+        beside_git = (folder / "bin" / "bash.exe" for folder in Path(git or "").parents[1:3])
+        return next((str(bash) for bash in beside_git if bash.is_file()), None)
+    return find_program("bash")
+
+
+def bash_call(bash: str, command: str) -> tuple[list[str], dict[str, str]]:
+    """The arguments and the extra environment that have bash run exactly `command`."""
+    if sys.platform == "win32":
+        # Git's bash halves the backslashes in an argument, and cuts off a long one.
+        return [bash, "-c", 'eval "$MEL_COMMAND"'], {"MEL_COMMAND": command}
+    return [bash, "-c", command], {}
 
 
 def tied_to_kernel(argv: list[str]) -> list[str]:
@@ -55,16 +71,16 @@ class ProcessTree:
 
     def __init__(self, command: str, folder: Path, output: int) -> None:
         bash = find_bash()
+        arguments, extra = bash_call(bash, command) if bash else (command, {})
         self.shell = subprocess.Popen(
-            [bash, "-c", command] if bash else command,
+            arguments,
             shell=not bash,
             cwd=folder,
-            env=_environment(),
+            env=_environment() | extra,
             stdin=subprocess.DEVNULL,
             stdout=output,
             stderr=output,
-            start_new_session=True,
-            creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
+            **OWN_GROUP,
         )
         self._watchdog = None
         if sys.platform != "win32":
