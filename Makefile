@@ -7,7 +7,7 @@ NEWEST_PYTHON ?= 3.15
 environment = $(BIN)/uv venv --quiet --clear --python $(1) $(basename $@) \
 	&& $(BIN)/uv pip install --quiet --python $(basename $@) --editable ".[lab,local,mcp]" $(2) && touch $@
 
-.PHONY: demo test hosts hosts-apps hosts-lowest hosts-newest lint notebooks browser
+.PHONY: demo test bench hosts hosts-apps hosts-lowest hosts-newest lint notebooks browser
 
 demo: .venv/demo.done
 	$(BIN)/mel-jupyter demo notebooks
@@ -26,6 +26,9 @@ hosts-lowest: $(ENVS)/lowest.done browser
 
 hosts-newest: $(ENVS)/newest.done browser
 	$(ENVS)/newest/bin/pytest -m "not local_model" -k "not ipykernel6" $(ARGS)
+
+bench: .venv/dev.done .venv/peers.done browser
+	$(BIN)/python -m benchmarks.speed $(ARGS)
 
 lint: .venv/dev.done
 	$(BIN)/ruff check .
@@ -77,3 +80,9 @@ $(ENVS)/newest.done: CONDA := $(if $(shell command -v micromamba),$(CURDIR)/$(EN
 $(ENVS)/newest.done: pyproject.toml | $(BIN)/uv
 	$(if $(CONDA),test -d "$(CONDA)" || micromamba create -qy -p "$(CONDA)" -c conda-forge python=$(NEWEST_PYTHON))
 	$(call environment,$(if $(CONDA),"$(CONDA)/bin/python",$(NEWEST_PYTHON)),--group dev)
+
+# The peers that `make bench` measures have an environment of their own.
+.venv/peers.done: benchmarks/speed/peers.txt | $(BIN)/uv
+	$(BIN)/uv venv --quiet --allow-existing --python $(BIN)/python .venv/peers
+	$(BIN)/uv pip install --quiet --compile-bytecode --python .venv/peers/bin/python --requirements $<
+	touch $@
