@@ -18,6 +18,7 @@ def config_form(model: str | None, auto: bool, on_change: Callable[[str, object]
         description="Model",
         placeholder="Chosen by which provider's key is set",
         continuous_update=False,
+        style={"description_width": "initial"},
         layout={"width": "32em", "max_width": "95%"},
     )
     mode = ipywidgets.RadioButtons(

@@ -43,12 +43,16 @@ def diff_html(diff: Diff, limit: int | None = None) -> Html:
     width, rows = _number_width(hunks), list[str]()
     for index, hunk in enumerate(hunks):
         rows += [el("span.gap", visible(_heading(hunk)), "\n")] if index or hunk.label else []
-        rows += _rows(hunk, width, lexer, _changed_words(hunk.lines) if detailed else {})
+        rows += _rows(hunk, width, lexer) if detailed else _plain_rows(hunk, width)
     rows += [el("span.gap", line) for line in left_out]
     # The browser lays out only the pages that are in view.
-    pages = [Html("".join(rows[start : start + _ROWS_A_PAGE])) for start in range(0, len(rows), _ROWS_A_PAGE)]
+    pages = ["".join(rows[start : start + _ROWS_A_PAGE]) for start in range(0, len(rows), _ROWS_A_PAGE)]
+    if not detailed:
+        # An element for each row would make a huge diff slow to load.
+        pages = [re.sub(r"</(ins|del|span)><\1>", "", content) for content in pages]
+    gutter = f"--gutter:{width + 3}ch" if detailed else None
     page = "pre.page" if len(pages) > 1 else "pre"
-    return el("div.diff", (el(page, content) for content in pages), style=f"--gutter:{width + 3}ch")
+    return el("div.diff", (el(page, Html(content)) for content in pages), style=gutter)
 
 
 def _first_part(diff: Diff, limit: int | None) -> tuple[list[Hunk], list[str]]:
@@ -85,7 +89,14 @@ def _numbered(hunk: Hunk) -> Iterator[tuple[int, str]]:
         new += not line.startswith("-")
 
 
-def _rows(hunk: Hunk, width: int, lexer: Lexer | None, marks: dict[int, list[Span]]) -> Iterator[str]:
+def _plain_rows(hunk: Hunk, width: int) -> Iterator[str]:
+    for number, line in _numbered(hunk):
+        tag, sign = _ROW.get(line[:1], ("span", " "))
+        yield f"<{tag}>{number:>{width}} {sign} {line_html([('', line[1:])])}\n</{tag}>"
+
+
+def _rows(hunk: Hunk, width: int, lexer: Lexer | None) -> Iterator[str]:
+    marks = _changed_words(hunk.lines)
     # Each side is lexed whole, so that a string of several lines keeps its colour.
     old, new = (
         iter(coloured_lines("\n".join(line[1:].replace("\n", "␊") for line in hunk.lines if line[:1] != other), lexer))

@@ -52,7 +52,7 @@ def _approval(proposal: Proposal | None) -> list[Html]:
 def _scope(proposal: Proposal) -> str:
     if proposal.effect == "command":
         return "“Always” covers this exact command in this workspace."
-    kinds = {"write": "edits in this workspace", "python": "all Python snippets"}
+    kinds = {"write": "edits in this workspace", "python": "all Python snippets", "spawn": "starting sub-agents"}
     return f"“Always” covers {kinds.get(proposal.effect, 'calls like this one')} for the rest of this run."
 
 

@@ -31,7 +31,7 @@ class Layout:
 
     def parts(self, now: float | None = None) -> list[Block | None]:
         state = self._state
-        message = state.ended.message if state.ended else ""
+        message = wording.ending(state)
         chip = el("span.chip", wording.chip(state), title="Tasks completed") if state.tasks else None
         return [
             self._head(now),
@@ -47,7 +47,7 @@ class Layout:
         state = self._state
         seconds = state.seconds + (max(0, now - state.updated) if now and state.status == "running" else 0)
         facts = dotted(state.started.agent, wording.model_name(state), duration(seconds))
-        badges = [(" ", el("span.badge", badge)) for badge in wording.badges(state)]
+        badges = [(" ", el("i.badge", badge)) for badge in wording.badges(state)]
         line = el("p.facts", status_html(state, announced=self._live), " ", el("span.quiet", facts), badges)
         return group(
             "head", slot("div.head"), [Block("facts", line), leaf("bell", slot("div.bell") if self._live else None)]

@@ -19,7 +19,7 @@ def status_line(state: RunState) -> str:
 
 
 def closing_lines(state: RunState) -> list[str]:
-    message = state.ended.message if state.ended else ""
+    message = wording.ending(state)
     return [line for line in (message, dotted(wording.chip(state), wording.usage_line(state))) if line]
 
 

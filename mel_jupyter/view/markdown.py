@@ -16,10 +16,12 @@ from mel_jupyter.view.markup import Html, el
 from mel_jupyter.view.text import plain
 
 _PIECE = 1500
+_LONG = 20_000
+"""Of text past this length, the browser lays out only what is in view."""
 # `\[1\]` is a pair of escaped brackets; a formula has spaces inside them, or a sign of TeX.
 _BRACKETED_MATH = re.compile(r"\\\((.{1,500}?)\\\)|\\\[(?=\s|[^\]]{0,500}[=^_{])(.{1,2000}?)\\\]", re.DOTALL)
-# A price before a word, a quoted sign, or a sign whose partner lies inside a code span.
-_NO_FORMULA = re.compile(r"""\$(?:\d[\d,.]*[kKMB]?[,;:]?\s+\(?[A-Za-z]{2}|['")]|[^$`]{0,500}`)""")
+# A price with words after it, a quoted sign, or a sign whose partner lies inside a code span.
+_NO_FORMULA = re.compile(r"""\$(?:\d[^$\\{]{0,500}?(?:\s[A-Za-z]{2}|\(\$|\s\([A-Za-z]{2})|['")]|[^$`]{0,500}`)""")
 
 
 @lru_cache(128)
@@ -70,7 +72,7 @@ def _cut_point(text: str) -> tuple[int, str]:
 
 
 def _render(text: str) -> Html:
-    return el("div.prose", Html(_parser().render(plain(text))), dir="auto")
+    return el("div.prose.long" if len(text) > _LONG else "div.prose", Html(_parser().render(plain(text))), dir="auto")
 
 
 @cache

@@ -60,7 +60,8 @@ def output_html(output: str, limit: int | None) -> Html | None:
     text = clip(plain(as_printed(output)), limit)
     if not text:
         return None
-    shown = el("pre.output", text)
+    # Where styles are stripped, the quote still sets output apart from the code above it.
+    shown = el("blockquote.printed", el("pre.output", text))
     return scroller("Output", shown) if text.count("\n") > 20 or len(text) > 3000 else shown
 
 

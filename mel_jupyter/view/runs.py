@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from datetime import datetime
+from pathlib import PurePath
 
 from mel_jupyter.engine.state import RunState
 from mel_jupyter.view import lines, wording
@@ -27,7 +28,7 @@ def _facts(state: RunState) -> str:
     started = state.started
     return dotted(
         _when(started.time),
-        started.notebook,
+        PurePath(started.notebook or "").name,
         f"schedule {started.schedule}" if started.schedule else "",
         wording.model_name(state),
         duration(state.seconds),

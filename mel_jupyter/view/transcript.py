@@ -74,7 +74,7 @@ class Transcript:
             case Call():
                 return call_block(self._state, item, self._look, self._child(item))
             case TaskCard() if item.tasks:
-                return Block(item.key, el("div.box.tasks", el("p.title", "Tasks"), checklist(item)))
+                return Block(item.key, el("div.box.tasks", el("p.title", el("b", "Tasks")), checklist(item)))
             case Completion():
                 return Block(item.key, el("p.completed", item.line))
             case Message() if wording.is_shown(self._state, item):
@@ -110,7 +110,7 @@ class Transcript:
         if call.key not in self._children or self._children[call.key]._state is not child:
             self._children[call.key] = Transcript(child, self._look)
         facts = dotted(wording.status(child)[1], child.started.agent, wording.model_name(child), wording.chip(child))
-        message = child.ended.message if child.ended else ""
+        message = wording.ending(child)
         parts = [Block("facts", el("p.quiet", dotted(facts, message))), self._children[call.key].block()]
         return group("child", slot("div.child", role="group", aria_label="Sub-agent"), parts)
 
@@ -122,12 +122,14 @@ def checklist(card: TaskCard, *, still: bool = False) -> Html:
             el("span.glyph", GLYPHS[task.status], role="img", aria_label=task.status.replace("_", " ")),
             " ",
             el("span.task", task.title),
-            [" ", el("span.badge", "unfinished")] if card.unfinished and task.is_open else None,
+            [" ", el("i.badge", "unfinished")] if card.unfinished and task.is_open else None,
             data_status=task.status,
         )
         for task in card.tasks
     ]
-    return el("ul.checklist" if still or card.unfinished else "ul.checklist.moving", rows, aria_label="Tasks")
+    selector = "ul.checklist" if still or card.unfinished else "ul.checklist.moving"
+    # The glyphs are the bullets, also in an untrusted notebook, which keeps only inline styles.
+    return el(selector, rows, aria_label="Tasks", style="list-style-type:none")
 
 
 def _turns(items: Sequence[Item]) -> Iterator[Sequence[Item]]:

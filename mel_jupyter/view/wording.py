@@ -37,6 +37,12 @@ def status(state: RunState) -> tuple[str, str]:
     return _STATUSES[state.status]
 
 
+def ending(state: RunState) -> str:
+    """Why the run ended, where that says more than its status."""
+    message = state.ended.message if state.ended else ""
+    return "" if message.rstrip(".") == status(state)[1] else message
+
+
 def model_name(state: RunState) -> str:
     return state.connected.model if state.connected else state.started.model or ""
 

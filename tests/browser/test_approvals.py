@@ -215,10 +215,10 @@ def test_a_diff_of_50000_lines_is_all_there_and_can_be_approved(open_notebook, s
     book = open_notebook("%mel config context_tokens=2000000", "%%agent\nGo").run_all()
     rows = book.page.locator(".mel-asking ins")
     expect(book.page.locator(".mel-more")).to_contain_text("50,000 lines")
-    assert book.page.evaluate("document.querySelectorAll('.mel-asking ins').length") == 50_000
-    expect(rows.last).to_have_text("50000 + x = 49999")
+    assert "".join(rows.all_text_contents()) == "".join(f"{n + 1:>5} + x = {n}\n" for n in range(50_000))
+    assert book.card.locator("*").count() < 1000
 
-    book.page.locator("[data-do=approve]").click()
+    book.button("Approve").click()
 
     book.wait_until_idle()
     assert (book.folder / "big.py").read_text().endswith("x = 49999\n")

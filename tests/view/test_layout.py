@@ -100,6 +100,14 @@ def test_a_diff_has_line_numbers_colours_and_changed_words():
     assert '<span class="mel-k">return</span>' in html
 
 
+def test_a_huge_diff_keeps_every_line_on_its_own_side():
+    lines = [f"{'--++ '[number % 5]}<line {number}> \u202e" for number in range(10_000)]
+    html = diff_html(edit(*lines).diff)
+    for tag, sign in (("ins", "+"), ("del", "-")):
+        shown = Page("".join(re.findall(f"<{tag}>.*?</{tag}>", html, re.DOTALL))).text.splitlines()
+        assert [line[8:] for line in shown] == [visible(line[1:]) for line in lines if line[0] == sign]
+
+
 def test_an_approval_is_never_shortened_or_folded(story):
     story.ask(snippet("x = 1\n" * 500 + "remove_everything()").model_copy(update={"details": {"Why": "long " * 500}}))
     page = Page(to_html(live(story.state).block()))

@@ -26,11 +26,17 @@ def test_prices_stay_prices_beside_a_formula():
         ("between $5-$10, or 5$ and 6$", 0),
         ("Values such as $8.50 need `strip('$')`", 0),
         ("Drop '$' or ($), as in US$", 0),
+        ("$3.03 plus $1.80 a kilometre, which fits ($R^2 = 0.99$)", 1),
+        ("$1.80 ($R^2$)", 1),
         ("$2 x$ and `code` and $3^2$", 2),
     ],
 )
 def test_what_counts_as_a_formula(text, expected):
     assert formulas(text) == expected
+
+
+def test_a_price_before_a_bracketed_formula_keeps_its_words():
+    assert "$1.80 a kilometre (" in Page(markdown("About $1.80 a kilometre ($R^2$).")).text
 
 
 def test_a_bad_formula_is_shown_as_it_was_written():
