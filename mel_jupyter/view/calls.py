@@ -61,7 +61,8 @@ def _report(state: RunState, call: Call, look: Look, child: Block | None) -> Blo
     is_short = height(proposal) + output.count("\n") + len(output) // 200 <= _OPEN_UP_TO
     was_refused = outcome is not None and outcome.status in ("denied", "skipped", "blocked")
     is_open = not is_quiet and (is_running or child is not None or (is_short and not was_refused))
-    is_in_title = proposal is not None and proposal.code is not None and proposal.title.endswith(proposal.code.text)
+    command = proposal.code if proposal and proposal.effect == "command" else None
+    is_in_title = command is not None and wording.call_title(call).endswith(f" {command.text}")
     parts = [
         leaf("preview", preview(proposal, look.times(_PROPOSAL_FACTOR)) if proposal and not is_in_title else None),
         child,

@@ -125,6 +125,12 @@ def test_the_text_form_has_the_end_of_what_was_printed(story):
     assert "│ …\n    │ row 20\n" in text and "│ row 29" in text and "row 19" not in text
 
 
+def test_a_command_that_is_in_its_title_is_shown_once_and_a_short_snippet_is_shown(story, blobs):
+    command = snippet("wc -l").model_copy(update={"effect": "command", "title": "Run wc -l"})
+    text = Page(record_html(story.act(command).act(snippet("on")).end(), blobs)).text
+    assert text.count("wc -l") == 1 and "Run Pythonon" in text
+
+
 def test_the_run_log_has_each_checklist_and_how_to_continue(story):
     bundle = runs_bundle([story.tasks(Load="completed", Plot="pending").end(status="paused", cause="killed")], 30)
     for text in (Page(bundle["text/html"]).text, bundle["text/plain"]):
