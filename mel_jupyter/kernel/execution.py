@@ -15,6 +15,7 @@ from mel_jupyter.kernel.job import Job
 from mel_jupyter.kernel.namespace import Namespace
 from mel_jupyter.kernel.snippet import Snippet, own_event_loop
 from mel_jupyter.kernel.tracebacks import short_traceback
+from mel_jupyter.kernel.traces import tracing
 from mel_jupyter.kernel.undo.states import MISSING
 
 MOST_DIFFERENCES = 30
@@ -47,7 +48,8 @@ class Execution:
             return
         with self.namespace.history.recording(self.run_id, snippet.codes, self.undo_bytes) as snapshot:
             capture = Capture(shell, lambda text: job.shielded(self.write, text))
-            with shell.builtin_trap, own_event_loop(), capture:
+            traces = tracing(snippet.codes, capture.owns_thread, snapshot.effects)
+            with shell.builtin_trap, own_event_loop(), capture, traces:
                 displays = Displays(shell, capture)
                 # Some magics, and a `__repr__` that fails, show their error in place of raising it.
                 capture.divert(shell, "showtraceback", self._fail_shown)

@@ -235,6 +235,16 @@ def test_a_connection_is_named_and_the_rest_of_its_holder_restored(bench):
     assert bench.value("state['n'], state['db'].close()") == (0, None)
 
 
+def test_files_written_and_programs_run_are_named(bench, work):
+    (work / "old.txt").touch()
+    (work / "read.txt").touch()
+    bench.given(IMPORTS + FRAME + "import os, pathlib, tempfile")
+    bench.ok("df.to_csv('out.csv'); os.remove('old.txt'); pathlib.Path('read.txt').read_text()")
+    bench.ok("tempfile.NamedTemporaryFile().close(); pl.DataFrame({'a': [1]}).write_parquet('p.parquet')\n!true")
+    left = bench.undo()[1]
+    assert list(left) == ["File old.txt", "File out.csv", "Files from write_parquet", "Programs that snippets ran"]
+
+
 def test_an_array_over_the_budget_is_named_only_if_it_changed(bench):
     bench.settings = Settings(undo_mb=1)
     bench.given(IMPORTS + "big = np.zeros(1_000_000); x = 1")

@@ -62,7 +62,7 @@ class Entry:
 class Changes:
     entries: dict[str, Entry] = field(default_factory=dict)
     doubts: dict[str, str] = field(default_factory=dict)
-    """Variables that the run may have changed in a way that cannot be seen."""
+    """What the run may have changed in a way that cannot be restored."""
     born: set[int] = field(default_factory=set)
     """The objects that the run made, which need no restoring."""
 
@@ -118,6 +118,7 @@ class History:
                 self.trim()
 
     def _note_doubts(self, changes: Changes, snapshot: Snapshot) -> None:
+        changes.doubts |= snapshot.effects
         for name, graph in snapshot.graphs.items():
             doubts = (state.doubt for (identity, _), state in graph.items() if identity not in changes.born)
             if self._is_users(name, snapshot.bindings[name]) and (doubt := next(filter(None, doubts), "")):

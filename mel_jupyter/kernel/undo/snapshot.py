@@ -33,6 +33,8 @@ class Snapshot:
         self.changed: Graph = {}
         """The earlier states of the objects that changed."""
         self.rebound: list[str] = []
+        self.effects: dict[str, str] = {}
+        """What the snippet did outside the variables, and why undo leaves it."""
         walker = Walker(namespace, room)
         walker.names.update(*map(names_in, codes))
         while names := self._reachable(walker.names) - self.graphs.keys():
