@@ -1,6 +1,7 @@
 """`%%agent`, `%agent` and `%mel`: read what the user typed, and call the session."""
 
 import threading
+import time
 from collections.abc import Sequence
 from contextlib import suppress
 from tokenize import TokenInfo
@@ -12,6 +13,7 @@ from IPython.core.magic import no_var_expand
 
 from mel_jupyter.options import Options, run_parser
 
+_LULL_SECONDS = 0.05
 _AGENT = run_parser(
     "%%agent",
     usage="%%%%agent [options]\n       The request, on the lines below.\n\n       %%agent [options] the request",
@@ -68,11 +70,22 @@ def _complete_mel(shell: InteractiveShell, event: Any) -> list[str] | None:
     return completions(event.line)
 
 
+def _wait_for_a_lull() -> None:
+    """Python runs one thread at a time, so importing beside a busy cell would halve that cell's speed."""
+    while True:
+        before = time.process_time()
+        time.sleep(_LULL_SECONDS)
+        if time.process_time() - before < _LULL_SECONDS / 5:
+            return
+
+
 def _warm_up() -> None:
     # Any failure here comes again, with its message, when the first cell needs the same thing.
     with suppress(Exception):
+        _wait_for_a_lull()
         from mel_jupyter.session.session import warm_up
 
+        _wait_for_a_lull()
         warm_up()
 
 

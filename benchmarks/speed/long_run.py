@@ -8,7 +8,7 @@ import sys
 from contextlib import ExitStack, contextmanager
 from itertools import pairwise
 from pathlib import Path
-from statistics import median
+from statistics import mean, median
 
 from benchmarks.speed.bench import bytes_in
 from benchmarks.speed.replies import long_run
@@ -95,15 +95,16 @@ def prefix(bench):
             bench.script(*long_run(2 * STEPS))
             host.execute(host.agent())
         sent = [json.dumps([request.body["tools"], request.body["messages"]]) for request in bench.server.requests]
-        shares = [len(os.path.commonprefix(pair)) / len(pair[1]) for pair in pairwise(sent)]  # noqa: RUF071
+        repeated = [len(os.path.commonprefix(pair)) for pair in pairwise(sent)]  # noqa: RUF071
         compactions = sum(len(after) < len(before) for before, after in pairwise(sent))
         assert compactions
+        of_all_bytes = sum(repeated) / sum(map(len, sent[1:]))
         bench.figure(
             f"Share of a request that repeats the last one's prefix, window of {window:,} tokens",
-            100 * sum(shares) / len(shares),
+            100 * mean(size / len(request) for size, request in zip(repeated, sent[1:], strict=True)),
             "%",
             floor=True,
-            detail=f"{compactions} compactions in {len(sent)} steps",
+            detail=f"{of_all_bytes:.1%} of all bytes; {compactions} compactions in {len(sent)} steps",
             **({"must": 90, "goal": 95} if limits else {}),
         )
 

@@ -1,5 +1,6 @@
 """The scripted replies that the cases are made of."""
 
+import itertools
 import time
 from dataclasses import dataclass, field
 
@@ -24,6 +25,8 @@ fares_{number} = trips.groupby("hour").fare.median()
 | 8 | 11.5 |
 
 """
+# No two steps are alike, so that no cache of ours can flatter a repeated run.
+_batches = itertools.count()
 
 
 @dataclass(frozen=True)
@@ -52,8 +55,8 @@ def long_run(steps, gap=0):
     """Each round-trip streams 50 fragments. All but the last then run a snippet that prints 8 KB."""
     snippet = "batch = {0}\nprint('\\n'.join(f'{{batch:4}} {{n:4}} ' + 'fare 12.50 km 3.1 ' * 3 for n in range(123)))"
     text = (SENTENCE * 4)[:295]
-    calls = [*((python(snippet.format(step)),) for step in range(steps - 1)), ()]
-    return [Streamed(f"{step:3}. {text}", made, width=6, gap=gap) for step, made in enumerate(calls)]
+    calls = [*((python(snippet.format(next(_batches) % 10_000)),) for _ in range(steps - 1)), ()]
+    return [Streamed(f"{next(_batches) % 1000:3}: {text}", made, width=6, gap=gap) for made in calls]
 
 
 def report(characters):
