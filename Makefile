@@ -20,12 +20,15 @@ hosts: hosts-apps hosts-lowest hosts-newest
 hosts-apps: $(ENVS)/apps.done browser
 	$(ENVS)/apps/bin/pytest -m hosts tests/hosts $(ARGS)
 
-# Each of these two environments has one line of ipykernel.
+# All but the slowest tests. Each of the two environments has one line of ipykernel.
+PORTABLE := $(addprefix tests/,engine hosts kernel models store tools view test_options.py) \
+	$(addprefix tests/session/test_,approvals.py background.py terminal.py timetable.py)
+
 hosts-lowest: $(ENVS)/lowest.done browser
-	$(ENVS)/lowest/bin/pytest -m "not local_model" -k "not ipykernel7" $(ARGS)
+	$(ENVS)/lowest/bin/pytest -m "not local_model" -k "not ipykernel7" $(PORTABLE) $(ARGS)
 
 hosts-newest: $(ENVS)/newest.done browser
-	$(ENVS)/newest/bin/pytest -m "not local_model" -k "not ipykernel6" $(ARGS)
+	$(ENVS)/newest/bin/pytest -m "not local_model" -k "not ipykernel6" $(PORTABLE) $(ARGS)
 
 bench: .venv/dev.done .venv/peers.done browser
 	$(BIN)/python -m benchmarks.speed $(ARGS)
@@ -34,6 +37,7 @@ lint: .venv/dev.done
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/mypy --platform win32 --cache-dir .mypy_cache/win32
 	$(BIN)/lint-imports
 	npx --yes --package typescript@5 tsc --project js
 

@@ -32,7 +32,8 @@ def test_notebook_7(tmp_path, page, model):
     with Lab(tmp_path, [sys.executable, "-m", "notebook"]) as lab:
         path = lab.write_notebook(job.CELLS, model)
         page.goto(f"{lab.url}/notebooks/{path.relative_to(lab.root).as_posix()}?token={lab.token}")
-        page.wait_for_function(f"window.{PANEL}?.sessionContext?.session?.kernel?.connectionStatus === 'connected'")
+        page.wait_for_function("window.jupyterapp")
+        page.wait_for_function(f"{PANEL}?.sessionContext?.session?.kernel?.connectionStatus === 'connected'")
         assert page.evaluate("jupyterapp.name") == "Jupyter Notebook"
         book = Notebook(lab, page, path)
         book.panel = page.locator(".jp-NotebookPanel")
@@ -40,13 +41,14 @@ def test_notebook_7(tmp_path, page, model):
 
 
 @contextmanager
-def gateway(folder, kernels):
+def gateway(folder, kernels, settings):
     """Kernel Gateway on loopback, working in `folder`. Yields the options that send a server's kernels to it."""
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
     token, log = secrets.token_hex(), folder / "gateway.log"
     env = {"KG_IP": "127.0.0.1", "KG_PORT": str(port), "KG_PORT_RETRIES": "0", "KG_AUTH_TOKEN": token}
     env |= {"KG_LIST_KERNELS": "True", "JUPYTER_DATA_DIR": str(kernels), "JUPYTER_RUNTIME_DIR": str(folder / "runtime")}
+    env |= {**settings, "KG_ENV_PROCESS_WHITELIST": ",".join([*settings, "MEL_HOME"])}
     with log.open("w") as output:
         command = [sys.executable, "-m", "kernel_gateway"]
         process = subprocess.Popen(command, cwd=folder, env=os.environ | env, stdout=output, stderr=output)
@@ -63,10 +65,10 @@ def gateway(folder, kernels):
 def test_a_remote_kernel_behind_kernel_gateway(tmp_path, page, model):
     (remote := tmp_path / "remote").mkdir()
     with (
-        gateway(remote, tmp_path / "data") as options,
+        gateway(remote, tmp_path / "data", model) as options,
         Lab(tmp_path, [sys.executable, "-m", "jupyterlab", *options]) as lab,
     ):
-        book = open_in_lab(lab, page, model)
+        book = open_in_lab(lab, page, {})
         job.approve_and_stop(book, remote)
     started = [json.loads(path.read_text().splitlines()[0]) for path in (remote / ".mel/runs").iterdir()]
     assert sorted(run["prompt"] for run in started) == ["Spin", "Total fares.csv"]
