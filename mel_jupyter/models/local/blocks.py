@@ -12,9 +12,11 @@ _PLAIN = {"run_python": ("python", "code"), "run_command": ("sh", "command"), "r
 WITH_FORM = frozenset({*_PLAIN, "edit_file", "write_file"})
 _BLOCK = re.compile(r"```(\w+) ?([^\n]*)\n(.*)```", re.DOTALL)
 
+# Code has no comment lines: they are slow to write, and a small model can go round in them for ever.
 _RULES = r"""
 line ::= ([^`\n] | "`" [^`\n] | "``" [^`\n]) [^\n]* "\n" | "\n"
 body ::= line+ "```"
+code ::= ([ ]{0,40} [^#`\n ] [^\n]* "\n" "\n"?){1,40} "```"
 path ::= [^\n` ] [^\n`]{0,200} "\n"
 added ::= ("+" [^\n]* "\n"){0,60} "```"
 """
@@ -46,7 +48,7 @@ def grammar(tools: Sequence[str], files: Mapping[str, str]) -> str:
         elif name == "read_file":
             choices.append(r'"read\n" path "```"')
         elif name in _PLAIN:
-            choices.append(rf'"{_PLAIN[name][0]}\n" body')
+            choices.append(rf'"{_PLAIN[name][0]}\n" code')
         else:
             choices.append(literal(f"call {name}\n{{") + r' [^\n]* "\n```"')
     return "\n".join([f'root ::= "```" ({" | ".join(choices)})', *rules]) + _RULES if choices else ""

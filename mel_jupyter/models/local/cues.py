@@ -26,6 +26,7 @@ EXAMPLE = (
 )
 
 PRINT = "Print the answer."
+NAME_IT = "Name it `{name}`."
 RETRY = "That failed. Correct it, in a different way: {title}"
 NOTHING_CHANGED = "That changed nothing. Now do it, and keep the result: {title}"
 NOTHING_SHOWN = "That showed nothing. Print the answer to: {title}"

@@ -14,6 +14,26 @@ from mel_jupyter.models.local.previews import TABLES, files_named
 
 # What run_python adds to a snippet's output when it drew or changed something.
 _NOTE = re.compile(r"^\[(\d+ figures? shown|(made|rebound|changed) \w+:|\w+: deleted).*\]$", re.MULTILINE)
+_CLAIM = re.compile(
+    r"\b(I|I've|I have|has been|have been)( \w+ly)? "
+    r"(added|changed|converted|corrected|created|deleted|dropped|edited|fixed|modified|removed|renamed|replaced|saved"
+    r"|set|updated|written|wrote)\b"
+)
+_NEW_NAME = re.compile(
+    r"\ban? (?:\w+ )?(?:series|dataframe|frame|column|list|dict|array|variable) (?:called |named )?"
+    r"(?!(?:and|as|by|for|from|in|of|on|that|to|where|which|with|\w+ing)\b)([^\W\d]\w*)",
+    re.IGNORECASE,
+)
+
+
+def claims_a_change(answer: str) -> bool:
+    return bool(_CLAIM.search(answer))
+
+
+def name_asked_for(title: str) -> str:
+    """A cue that repeats it, as the model prefers names of its own."""
+    found = _NEW_NAME.search(title)
+    return cues.NAME_IT.format(name=found[1]) if found else ""
 
 
 def shortfall(step: Step, results: Sequence[ToolResult]) -> str | None:
@@ -25,7 +45,7 @@ def shortfall(step: Step, results: Sequence[ToolResult]) -> str | None:
         return None if _shows(results[-1]) else cues.NOTHING_SHOWN.format(title=step.title)
     if step.kind == "any":
         return None
-    if not any(map(_may_change, good)):
+    if not any(map(may_change, good)):
         return cues.NOTHING_CHANGED.format(title=step.title)
     touched = " ".join(result.call.arguments for result in good if result.effect not in READS)
     for file in files_named(step.title):
@@ -38,14 +58,14 @@ def shortfall(step: Step, results: Sequence[ToolResult]) -> str | None:
 def _shows(result: ToolResult) -> bool:
     if result.call.name == "read_file":
         return not str(arguments_of(result.call).get("path")).lower().endswith(TABLES)
-    return result.effect != "write" and _printed(result)
+    return result.effect != "write" and (_printed(result) or "shown to the user]" in result.text)
 
 
 def _printed(result: ToolResult) -> bool:
     return _NOTE.sub("", result.text).strip() not in ("", "(no output)")
 
 
-def _may_change(result: ToolResult) -> bool:
+def may_change(result: ToolResult) -> bool:
     if result.call.name != "run_python" or _NOTE.search(result.text):
         return result.effect not in READS
     try:

@@ -10,12 +10,12 @@ from dataclasses import replace
 from typing import Any
 
 from mel_jupyter.engine.messages import Reply, Request, ToolCall, Usage, UserMessage
-from mel_jupyter.engine.model import OnFragment, Profile
+from mel_jupyter.engine.model import Channel, OnFragment, Profile
 from mel_jupyter.engine.output import cap
 from mel_jupyter.engine.tasks import TOOL_NAME, Task
 from mel_jupyter.models.local import blocks, cues, plans, previews
 from mel_jupyter.models.local.client import Ask, Completion
-from mel_jupyter.models.local.evidence import shortfall
+from mel_jupyter.models.local.evidence import claims_a_change, shortfall
 from mel_jupyter.models.local.plans import Step
 from mel_jupyter.models.local.turn import Turn
 
@@ -70,9 +70,9 @@ class _Move:
             return _write_tasks([Task(title=step.title) for step in turn.steps])
         step = turn.step
         if step is None:
-            return await self._say(turn.answer_cue)
+            return await self._answer()
         if step.kind == "chat":
-            return await self._say(turn.answer_cue, grammar="")
+            return await self._answer(grammar="")
         return self._preview(step) or await self._advance(step)
 
     async def _plan(self) -> None:
@@ -80,7 +80,7 @@ class _Move:
         request = "\n".join([turn.request, *turn.sent_back])
         about_data = previews.files_named(request) or previews.variables_named(request, turn.background)
         ask = plans.ask_for_plan(request, may_chat=not about_data)
-        self.plan = plans.plan_text(request, (await self._ask(ask)).text)
+        self.plan = plans.plan_text(request, (await self._ask(ask, None)).text)
         turn.steps = plans.steps_in(self.plan) or [Step("any", request)]
 
     def _preview(self, step: Step) -> Reply | None:
@@ -97,7 +97,7 @@ class _Move:
         if results and shortfall(step, results) is None:
             if turn.tasks and any(task.is_open for task in turn.tasks):
                 return _write_tasks(turn.tasks, tick=True)
-            return await self._say(turn.answer_cue)
+            return await self._answer()
         if results and (why := _reason_to_stop(turn)):
             return self._give_up(step, why)
         return await self._act(step)
@@ -114,7 +114,7 @@ class _Move:
         ask = Ask(self._opening() + turn.chat_with(turn.action_cue), grammar)
         tried = [blocks.render(result.call) for result in turn.results]
         for attempt in range(_RESAMPLES + 1):
-            completion = await self._ask(replace(ask, seed=attempt and attempt + 10 * len(tried)))
+            completion = await self._ask(replace(ask, seed=attempt and attempt + 10 * len(tried)), "thinking")
             if completion.cut_off:
                 return self._give_up(step, "It takes more code than I can write at once; ask for a part of it.")
             call = _call(*blocks.parse(completion.text))
@@ -126,9 +126,15 @@ class _Move:
         """In the harness's words, as the model would claim success."""
         return Reply(text=f"I did not finish this: {cap(step.title, 200)}\n\n{why}")
 
-    async def _say(self, cue: str, grammar: str = blocks.PROSE) -> Reply:
+    async def _answer(self, grammar: str = blocks.PROSE) -> Reply:
+        reply = await self._say(self._turn.answer_cue, grammar)
+        if claims_a_change(reply.text) and not self._turn.changed:
+            return Reply(text=f"{reply.text}\n\n**Nothing was changed in this turn:** no edit or assignment ran.")
+        return reply
+
+    async def _say(self, cue: str, grammar: str) -> Reply:
         ask = Ask(self._opening() + self._turn.chat_with(cue), grammar)
-        completion = await self._ask(ask, lambda text: self._on_fragment("text", text))
+        completion = await self._ask(ask, "text")
         # Asked to carry on, a small model starts again.
         return Reply(text=completion.text + " …" * completion.cut_off)
 
@@ -136,7 +142,11 @@ class _Move:
         system = "\n\n".join(filter(None, [self._request.system, blocks.describe(self._tools)]))
         return [{"role": role, "content": text} for role, text in (("system", system), *cues.EXAMPLE)]
 
-    async def _ask(self, ask: Ask, on_text: Callable[[str], None] = lambda text: None) -> Completion:
+    async def _ask(self, ask: Ask, channel: Channel | None) -> Completion:
+        def on_text(text: str) -> None:
+            if channel:
+                self._on_fragment(channel, text)
+
         completion = await self._complete(ask, on_text)
         # The engine reads input_tokens as the size of the context, so those are not summed.
         written = self.usage.output_tokens + completion.usage.output_tokens
@@ -158,7 +168,7 @@ def _reason_to_stop(turn: Turn) -> str | None:
 def _last_result(turn: Turn) -> str:
     last = turn.results[-1]
     if last.status == "ok":
-        return "What ran did not do it."
+        return "What ran did not do it; its output is above."
     return f"The last attempt ended with: {cap(last.text.strip().rpartition(chr(10))[2], 300)}"
 
 

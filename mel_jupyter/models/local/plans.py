@@ -17,13 +17,15 @@ _JOINT = re.compile(
     re.IGNORECASE,
 )
 _FIRST_BULLET = re.compile(r"^\s*(\d+[.)]|[-*])\s+")
+_QUESTION = re.compile(r"(?!(can|could|would|will|please|mind)\b).*\?", re.IGNORECASE)
+"""Never taken as an order, as the harness would then press the model to change something."""
 _LINE = re.compile(r"^(do|tell|chat): (.+)$", re.MULTILINE)
 
 _SYSTEM = """\
 Split the request into its steps, one a line. Background and details stay on the line of their step.
 do: changes data or a file, or draws
 tell: reports something about the user's data or files
-chat: general knowledge"""
+chat: general knowledge, or explains an error"""
 _EXAMPLES = {
     "Which of the cars is heaviest? Weight is in kg.": "tell: Which of the cars is heaviest? Weight is in kg.",
     "In log, drop empty rows, keep the mean of a and b in m, then say how big m is and chart it.": (
@@ -31,6 +33,9 @@ _EXAMPLES = {
     ),
     "parse in io.py crashes, or hangs. Can you fix it?": "do: parse in io.py crashes, or hangs. Can you fix it?",
     "What is a p-value?": "chat: What is a p-value?",
+    "and the lowest": "tell: and the lowest",
+    "why did my cell crash": "chat: why did my cell crash",
+    "ok great": "chat: ok great",
     "Plot t, in red and with a legend. Also, how many rows has it?": (
         "do: Plot t, in red and with a legend.\ntell: how many rows has it?"
     ),
@@ -50,7 +55,7 @@ def ask_for_plan(request: str, *, may_chat: bool) -> Ask:
     if not can_be_cut(request):
         half = _LONGEST_CUT_REQUEST // 2
         request = request if len(request) <= 2 * half else f"{request[:half]} … {request[-half:]}"
-        grammar = 'root ::= "do" | "tell"' + ' | "chat"' * may_chat
+        grammar = 'root ::= "tell"' + ' | "do"' * (not _QUESTION.fullmatch(request.strip())) + ' | "chat"' * may_chat
         return Ask([*chat, {"role": "user", "content": request}], grammar)
     first, *rest = [_one_line(piece) for piece in _JOINT.split(_FIRST_BULLET.sub("", request).strip())]
     pairs = list(zip(rest[::2], rest[1::2], strict=True))

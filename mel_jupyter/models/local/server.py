@@ -12,17 +12,11 @@ import threading
 from concurrent.futures import Future
 from dataclasses import asdict, dataclass, field
 from importlib.util import find_spec
-from typing import Any
 
 from mel_jupyter.engine.model import OnProgress
 from mel_jupyter.errors import MelError
 from mel_jupyter.models.local.catalog import Source
-
-# A group of its own keeps the kernel's Interrupt, which goes to the kernel's whole group, from reaching it.
-if sys.platform == "win32":
-    _OWN_GROUP: dict[str, Any] = {"creationflags": subprocess.CREATE_NEW_PROCESS_GROUP | subprocess.CREATE_NO_WINDOW}
-else:
-    _OWN_GROUP: dict[str, Any] = {"process_group": 0}
+from mel_jupyter.system.processes import OWN_GROUP
 
 
 @dataclass(frozen=True)
@@ -51,7 +45,8 @@ class _Child:
             stderr=self._log,
             env={"OMP_WAIT_POLICY": "passive", **os.environ, "HF_HUB_DISABLE_TELEMETRY": "1"},
             text=True,
-            **_OWN_GROUP,
+            # Out of reach of the kernel's Interrupt, which goes to the kernel's whole group.
+            **OWN_GROUP,
         )
         threading.Thread(target=self._listen, name="mel-local", daemon=True).start()
 

@@ -15,7 +15,7 @@ from mel_jupyter.engine.tasks import TOOL_NAME, Task, TaskList
 from mel_jupyter.engine.tool import InvalidCall, validate
 from mel_jupyter.models.local import blocks, cues, previews
 from mel_jupyter.models.local.client import Chat
-from mel_jupyter.models.local.evidence import missing_import, shortfall
+from mel_jupyter.models.local.evidence import may_change, missing_import, name_asked_for, shortfall
 from mel_jupyter.models.local.plans import Step, steps_in
 
 _LISTED_TASK = re.compile(r"^- \[(pending|in_progress|completed|cancelled)\] (.+)$", re.MULTILINE)
@@ -42,6 +42,8 @@ class Turn:
     previewed: list[dict[str, Any]] = field(default_factory=list)
     files: dict[str, str] = field(default_factory=dict)
     """The text of each file that the model has seen in this turn."""
+    changed: bool = False
+    """Whether anything that ran in this turn can have changed something."""
     answer: str = ""
     _next_mode: str = "act"
 
@@ -81,7 +83,7 @@ class Turn:
         if self.results:
             cue = shortfall(step, self.results) or cues.GO_ON.format(title=step.title)
             return f"{cue}\n{missing_import(self.results[-1], self.files)}".strip()
-        return f"{step.title}\n{cues.PRINT}" if step.kind == "tell" else step.title
+        return f"{step.title}\n{cues.PRINT if step.kind == 'tell' else name_asked_for(step.title)}".strip()
 
     @property
     def answer_cue(self) -> str:
@@ -106,7 +108,7 @@ class Turn:
             self.background += text
             self.unsaid.append(text.removeprefix("<notebook>").removesuffix("</notebook>").strip())
         elif text.startswith("Task list ("):
-            self.tasks = _listed(text)
+            self.tasks, self.changed = _listed(text), True  # Compaction may have hidden what ran.
         elif text != prompts.REMINDER:
             self.unsaid.append(text)
 
@@ -137,6 +139,7 @@ class Turn:
             self.unsaid.append(previews.as_text(result))
         else:
             self.results.append(result)
+            self.changed |= result.status in ("ok", "error", "stopped", "unknown") and may_change(result)
             self.unsaid.append(f"Result: {result.text.strip()}")
 
     def _see_tasks(self, result: ToolResult) -> None:

@@ -44,7 +44,7 @@ class Job:
     def reply(self):
         self.streamed = []
         request = Request(self.harness.profile.instructions, self.tools, tuple(self.messages), self.prompt)
-        reply = asyncio.run(self.harness.reply(request, lambda channel, text: self.streamed.append(text)))
+        reply = asyncio.run(self.harness.reply(request, lambda channel, text: self.streamed.append((channel, text))))
         self.messages.append(reply)
         return reply
 
@@ -67,10 +67,10 @@ class Job:
         self.messages.append(ToolResult(call, text, status))
 
 
-def test_a_question_gets_no_list_and_only_its_answer_is_streamed():
+def test_a_question_gets_no_list_and_its_answer_is_streamed():
     job = Job("What is the mean fare?", "tell", python("print(df.fare.mean())"), "It is 4.")
     assert job.run("4.0") == "It is 4."
-    assert (job.statuses, job.streamed) == ([], ["It is 4."])
+    assert (job.statuses, job.streamed) == ([], [("text", "It is 4.")])
     assert job.asks[1].grammar.startswith('root ::= "```"')
 
 
@@ -123,6 +123,23 @@ def test_a_name_from_a_file_that_was_not_imported_gets_its_import(work):
     assert job.asks[2].chat[-1]["content"].endswith("from calc import f")
 
 
+def test_a_claim_of_a_change_is_corrected_unless_one_ran():
+    looked = Job("The fare should be 5", "tell", python("print(df.fare)"), "I have set the fare to 5.")
+    assert "Nothing was changed" in looked.run("4")
+    acted = Job("The fare should be 5", "do", python("df['fare'] = 5"), "I have set the fare to 5.")
+    assert acted.run(CHANGED) == "I have set the fare to 5."
+
+
+@pytest.mark.parametrize(
+    ("request_", "cue"),
+    [("Keep them as a Series tops", "Name it `tops`."), ("Add a column with the sum", "the sum")],
+)
+def test_a_name_that_the_user_chose_is_repeated(request_, cue):
+    job = Job(request_, "do", python("pass"))
+    job.reply()
+    assert job.asks[1].chat[-1]["content"].endswith(cue)
+
+
 def test_a_question_is_not_answered_from_a_snippet_that_showed_nothing():
     job = Job("What is the mean fare?", "tell", python("m = df.fare.mean()"), python("print(m)"), "It is 4.")
     assert job.run("[made m: float]", "4.0") == "It is 4."
@@ -133,6 +150,11 @@ def test_only_a_question_that_names_no_data_may_be_answered_from_memory(request_
     job = Job(request_, "tell", python("print(1)"))
     job.reply()
     assert ('"chat"' in job.asks[0].grammar) is may_chat
+
+
+@pytest.mark.parametrize(("request_", "may_do"), [("and the top fare?", False), ("Can you sort df?", True)])
+def test_a_plain_question_is_never_taken_as_an_order(request_, may_do):
+    assert ('"do"' in plans.ask_for_plan(request_, may_chat=False).grammar) is may_do
 
 
 def test_a_repeat_of_a_failed_call_is_drawn_again_and_never_run():
@@ -231,4 +253,4 @@ def test_a_long_request_or_one_with_code_is_one_step_and_reaches_the_model_whole
         assert not plans.can_be_cut(request)
         job = Job(request, "do", python("pass"))
         job.reply()
-        assert request in job.asks[1].chat[-1]["content"]
+        assert request.strip() in job.asks[1].chat[-1]["content"]
