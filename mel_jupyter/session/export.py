@@ -61,12 +61,15 @@ def _chain(session: Session, state: RunState) -> list[RunState]:
 
 def play(session: Session, path: Path, *, step: bool) -> None:
     recording, earlier = read_recording(path.expanduser()), list[RunState]()
+    cell = Cell.current(session.kit.shell)
     for events in recording.runs:
         state = fold(events)
-        if Cell.current(session.kit.shell).in_kernel:
+        if cell.in_kernel:
             known = {turn.run for turn in state.started.history}
             sent = partial(_sent, [run for run in earlier if run.id in known], events)
-            Player(events, recording.blobs, session.kit.loop, sent, step).show()
+            player = Player(events, recording.blobs, session.kit.loop, sent, step)
+            session.runs.players[player] = cell
+            player.show()
         else:
             print(f"Recording: nothing is executed.\n{record_text(state)}")
         earlier.append(state)

@@ -11,6 +11,7 @@ from mel_jupyter.session.driver import Driver, Peers
 from mel_jupyter.session.host import Cell
 from mel_jupyter.session.kit import Kit
 from mel_jupyter.store.runs import RunStore, load, until
+from mel_jupyter.view.player import Player
 
 LIVE_CARDS = 40
 """Older runs leave memory. Their cards keep their records and lose their buttons, until `%mel show`."""
@@ -23,6 +24,7 @@ class Registry:
         self._drivers: dict[str, Driver] = {}
         self._stores: dict[str, RunStore] = {}
         """Where each run was made, since `%cd` can lead a conversation into another workspace."""
+        self.players: dict[Player, Cell] = {}
 
     def add(self, driver: Driver) -> Driver:
         if replaced := self._drivers.pop(driver.state.id, None):
@@ -74,6 +76,9 @@ class Registry:
         def is_cleared(shown: Cell) -> bool:
             return shown.id == cell.id and shown.execution != cell.execution
 
+        for player in [player for player, shown in self.players.items() if is_cleared(shown)]:
+            del self.players[player]
+            player.close()
         for driver in list(self._drivers.values()):
             if any(map(is_cleared, driver.views.values())):
                 driver.close_views(is_cleared)

@@ -162,3 +162,11 @@ def test_a_paused_run_keeps_its_request_and_its_plan_through_compact(kernel, ser
     assert kernel.run("%mel resume --auto").error == ""
     assert all(text in server.requests[2].text for text in ("We began.", "set x, exactly so", "[in_progress] T1"))
     assert not kernel.value("'x' in globals()")
+
+
+def test_running_a_play_cell_again_closes_its_player(kernel):
+    kernel.run("%agent first")
+    kernel.run("%mel export -o first.jsonl")
+    plays = [kernel.run("%mel play first.jsonl", cell_id="p") for _ in range(2)]
+    opened = {content["comm_id"] for content in plays[0].contents("comm_open")}
+    assert {content["comm_id"] for content in plays[1].contents("comm_close")} == opened != set()
