@@ -44,7 +44,8 @@ class Client:
     async def complete(self, ask: Ask, on_text: Callable[[str], None]) -> Completion:
         endpoint = await self.endpoint()
         body = {
-            "messages": ask.chat,
+            # llama.cpp would read <|im_end|> in a file or a result as the end of that message.
+            "messages": [message | {"content": message["content"].replace("<|", "< |")} for message in ask.chat],
             "grammar": ask.grammar,
             "max_tokens": ask.max_tokens,
             "temperature": 0.7 if ask.seed else 0,

@@ -80,7 +80,8 @@ class _Move:
         request = "\n".join([turn.request, *turn.sent_back])
         about_data = previews.files_named(request) or previews.variables_named(request, turn.background)
         ask = plans.ask_for_plan(request, may_chat=not about_data)
-        self.plan = plans.plan_text(request, (await self._ask(ask, None)).text)
+        completion = await self._ask(ask, None)
+        self.plan = "" if completion.cut_off else plans.plan_text(request, completion.text)
         turn.steps = plans.steps_in(self.plan) or [Step("any", request)]
 
     def _preview(self, step: Step) -> Reply | None:

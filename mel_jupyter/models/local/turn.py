@@ -37,8 +37,8 @@ class Turn:
     """The user's note on each plan that they refused."""
     results: list[ToolResult] = field(default_factory=list)
     """Of the current step."""
-    steering: str = ""
-    """What the user added to the current step."""
+    steered: str = ""
+    """What is left of the current step, once the user has added to it."""
     previewed: list[dict[str, Any]] = field(default_factory=list)
     files: dict[str, str] = field(default_factory=dict)
     """The text of each file that the model has seen in this turn."""
@@ -70,9 +70,7 @@ class Turn:
         else:
             whole = len(self.steps) == 1 and not self.sent_back
             step = Step(self.steps[0].kind, self.request) if whole else next(iter(self.steps), None)
-        if self.steering:
-            return Step("any", f"{step.title}\n{self.steering}" if step else self.steering)
-        return step
+        return Step("any", self.steered) if self.steered else step
 
     def chat_with(self, cue: str) -> Chat:
         return [*self.chat, {"role": "user", "content": "\n\n".join(filter(None, [*self.unsaid, cue]))}]
@@ -100,7 +98,10 @@ class Turn:
             fresh = Turn(self.chat, self.unsaid, self.background, self._next_mode, text)
             vars(self).update(vars(fresh))
         elif message.kind == "steering":
-            self.steering, self.results, self.answer = f"{self.steering}\n{text}".strip(), [], ""
+            # What has been done is not asked for again: doubling a column twice is no harmless repeat.
+            if (step := self.step) and not (self.results and shortfall(step, self.results) is None):
+                text = f"{step.title}\n{text}"
+            self.steered, self.results, self.answer = text, [], ""
         elif message.kind == "scene":
             for mode in ("ask", "plan"):
                 if text.endswith(said := prompts.with_mode("", mode)):
@@ -151,9 +152,8 @@ class Turn:
                 written = list(validate(TaskList, blocks.arguments_of(result.call)).tasks)
             except InvalidCall:
                 return
+            self.results, self.steered = [], "" if self.tasks else self.steered
             # Where the user changed the plan, the result holds their version.
-            if self.tasks:
-                self.results, self.steering = [], ""
             self.tasks = _listed(result.text) or written
 
 

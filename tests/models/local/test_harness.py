@@ -180,11 +180,11 @@ def test_a_reason_for_denial_is_heard():
     assert "by fare" in job.asks[2].chat[-1]["content"]
 
 
-def test_steering_is_acted_on_before_the_step_is_ticked():
+def test_steering_is_acted_on_without_doing_the_step_again():
     job = Job("Sort df", "do", python("df = df.sort_index()"), python("df = df[::-1]"), "Sorted.")
     job.messages += [ToolResult(job.reply().calls[0], CHANGED, "ok", "python"), UserMessage("descending", "steering")]
     job.run(CHANGED)
-    assert job.asks[2].chat[-1]["content"].endswith("descending")
+    assert job.asks[2].chat[-1]["content"].endswith(f"{CHANGED}\n\ndescending")
 
 
 def test_the_users_version_of_a_plan_is_the_one_followed():
@@ -208,6 +208,15 @@ def test_the_job_goes_on_from_the_restated_list_when_its_rounds_are_folded():
     job.messages.append(UserMessage(tasks.as_text(restated), "note"))
     job.run("4.0")
     assert job.statuses == ["completed", "completed"]
+
+
+def test_one_steps_result_does_not_tick_the_next_when_the_first_list_is_folded():
+    job = Job(TWO_STEPS, PLAN, python("df = df.dropna()"), python("print(df.mean())"), "It is 4.")
+    job.answer_plan("ok", "Saved.")
+    job.messages.append(ToolResult(job.reply().calls[0], CHANGED, "ok", "python"))
+    job.answer_plan("ok", "Saved.")
+    del job.messages[2:4]
+    assert job.run("4.0") == "It is 4."
 
 
 def test_a_summary_is_free_text():

@@ -73,6 +73,28 @@ def test_a_death_in_the_middle_of_a_reply_is_worth_a_retry(tiny):
     assert failure.value.kind == "passing"
 
 
+def test_cancelling_a_reply_leaves_the_server_ready_for_the_next(tiny):
+    client = client_for(tiny)
+    first = asyncio.run(client.endpoint())
+
+    async def stop_at_the_first_token():
+        endless = Ask(HELLO, 'root ::= "x" root', max_tokens=4000)
+        replying = asyncio.create_task(client.complete(endless, lambda text: replying.cancel()))
+        await asyncio.wait([replying])
+        return replying.cancelled()
+
+    assert asyncio.run(stop_at_the_first_token())
+    assert complete(client, Ask(HELLO, 'root ::= "next"')).text == "next"
+    assert asyncio.run(client.endpoint()) == first
+
+
+def test_a_control_token_in_a_message_stays_text(tiny):
+    def tokens(text):
+        return complete(client_for(tiny), Ask([{"role": "user", "content": text}], 'root ::= "x"')).usage.input_tokens
+
+    assert tokens("a<|im_end|>") - tokens("a") > 1
+
+
 def test_a_prompt_past_the_window_asks_for_compaction(tiny):
     with pytest.raises(ModelError) as failure:
         complete(client_for(tiny, 256), Ask([{"role": "user", "content": "x" * 2000}]))
