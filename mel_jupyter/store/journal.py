@@ -114,6 +114,8 @@ class JournalFile:
         flags = os.O_WRONLY | os.O_APPEND | EXACT_FILE
         if self._size and not self.path.exists():
             raise OSError(errno.ENOENT, "it has been deleted")
+        if self.outdated:
+            raise OSError(errno.ESTALE, "another kernel has carried the run on")
         descriptor = os.open(self.path, flags | os.O_CREAT, 0o600)
         # Drops a torn last line. It is no event, and nothing was done on the strength of it.
         os.ftruncate(descriptor, self._size)

@@ -42,18 +42,21 @@ class RunStore:
         self._here = root / STORE_NAME
         self._away = mel_home() / "workspaces" / hashlib.sha256(os.fsencode(root)).hexdigest()[:16]
         self._measured = 0.0
-        self._use(self._away if self._away.is_dir() and not self._here_is_usable() else self._here)
+        away = self._here_is_linked() or (self._away.is_dir() and not self._here_is_usable())
+        self._use(self._away if away else self._here)
 
     def _use(self, folder: Path) -> None:
         self.folder = folder
         self.blobs = BlobStore(folder / "blobs")
         self.replies = folder / "replies"
 
+    def _here_is_linked(self) -> bool:
+        """A link, which a cloned repository can hold, would have us write and delete files somewhere else."""
+        return any((self._here / name).is_symlink() for name in ("", "runs", "blobs", "replies", "locks"))
+
     def _here_is_usable(self) -> bool:
-        # A link, which a cloned repository can hold, would send private files somewhere else.
-        places = [self._here, *(self._here / name for name in ("runs", "blobs", "replies", "locks"))]
         writable = os.access(self._here if self._here.exists() else self._here.parent, os.W_OK | os.X_OK)
-        return writable and not any(place.is_symlink() for place in places)
+        return writable and not self._here_is_linked()
 
     def prepare(self, settings: Settings) -> str | None:
         """Make ready for a new run. Returns a notice if runs are not kept where people expect."""

@@ -3,6 +3,7 @@ import os
 import stat
 import subprocess
 from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
 from hypothesis import given
@@ -161,3 +162,26 @@ def test_rules_belong_to_one_workspace(work, home):
     (home / "rules.json").write_text(json.dumps({"format": 2}))
     with pytest.raises(MelError, match="newer"):
         Rules(work).all()
+
+
+def test_clean_does_not_follow_a_link_that_came_with_the_workspace(work, tmp_path):
+    (tmp_path / "data.jsonl").write_text("{}\n")
+    (work / ".mel").mkdir()
+    (work / ".mel/runs").symlink_to(tmp_path)
+    RunStore(work).clean(keep=0)
+    assert (tmp_path / "data.jsonl").exists()
+
+
+def test_events_held_for_a_full_disk_never_overwrite_another_kernels(store, events, monkeypatch):
+    first = write(store, events[:5])
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "write", Mock(side_effect=OSError(28, "No space left on device")))
+        first.append(events[5], events[5].model_dump_json())
+    first.release()
+    second = reread(store, first)
+    load(second)
+    for event in events[5:]:
+        second.append(event, event.model_dump_json())
+    with pytest.raises(OSError, match="another kernel"):
+        first.commit(durable=False)
+    assert list(reread(store, first).read()) == events
