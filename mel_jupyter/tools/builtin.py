@@ -46,7 +46,7 @@ def workspace_tools(workspace: Workspace, blobs: Blobs, settings: Settings) -> l
             "run_command",
             "Run a bash command, with no stdin. timeout is in seconds.",
             Command,
-            partial(prepare_command, settings.command_timeout),
+            partial(prepare_command, workspace.root, settings.command_timeout),
         ),
     ]
 

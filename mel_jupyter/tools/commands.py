@@ -26,11 +26,14 @@ class Command(BaseModel):
     timeout: float | None = None
 
 
-def prepare_command(longest: float, call: Command, context: CallContext) -> Action:
+def prepare_command(root: Path, longest: float, call: Command, context: CallContext) -> Action:
     if not call.command.strip() or "\0" in call.command:
         raise InvalidCall("The command is empty or holds a NUL character. Send a shell command.")
     seconds = min(call.timeout, longest) if call.timeout and call.timeout > 0 else longest
-    form = canonical(call.command) if find_bash() else None
+    with reported("run a command in", "the working directory"):
+        folder = Path.cwd()
+    # A standing rule is for one workspace, and a snippet or `%cd` can leave that during a run.
+    form = canonical(call.command) if find_bash() and folder.resolve().is_relative_to(root) else None
     first, *rest = call.command.strip().splitlines()
     proposal = Proposal(
         effect="command",
@@ -38,8 +41,6 @@ def prepare_command(longest: float, call: Command, context: CallContext) -> Acti
         code=Code(language="bash", text=call.command, argument="command"),
         rule=f"command:{form}" if form else None,
     )
-    with reported("run a command in", "the working directory"):
-        folder = Path.cwd()
     return Action(proposal, lambda write: _run(call.command, folder, seconds, write))
 
 

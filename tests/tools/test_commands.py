@@ -128,7 +128,7 @@ def test_a_command_dies_with_a_killed_kernel(work):
     script = (
         "import asyncio, functools; from mel_jupyter.tools.commands import *\n"
         "say = functools.partial(print, flush=True)\n"
-        "asyncio.run(prepare_command(300, Command(command='sleep 300 & echo $!; wait'), None).apply(say))"
+        "asyncio.run(prepare_command('.', 300, Command(command='sleep 300 & echo $!; wait'), None).apply(say))"
     )
     with subprocess.Popen([sys.executable, "-c", script], stdout=subprocess.PIPE) as kernel:
         pid = int(kernel.stdout.readline())
@@ -145,3 +145,9 @@ def test_python_and_pip_are_the_kernels_own_even_where_it_has_no_such_programs(b
     monkeypatch.setattr(processes, "_python_folders", processes._python_folders.__wrapped__)
     bench("run_command", command="python a.py; pip list")
     assert "".join(bench.printed) == f"{sys.prefix}\nmine a.py\nmine -m pip list\n"
+
+
+def test_a_standing_rule_does_not_follow_the_kernel_out_of_the_workspace(bench, tmp_path, monkeypatch):
+    assert bench.prepare("run_command", command="make clean").proposal.rule
+    monkeypatch.chdir(tmp_path)
+    assert bench.prepare("run_command", command="make clean").proposal.rule is None
