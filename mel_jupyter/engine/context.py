@@ -19,12 +19,10 @@ def entries_of(history: Sequence[RunState], *, inbox: bool = True) -> list[Conte
     """What a model knows of these runs: the last summary that still holds, and all that came after it."""
     entries: list[ContextEntry] = []
     for index, run in enumerate(history):
-        # Re-running an earlier cell outdates a summary that spoke of its old turn.
-        holds = [turn.run for turn in run.started.history][-index:] == [earlier.id for earlier in history[:index]]
         for entry in run.entries:
             if not isinstance(entry, Summarised):
                 entries.append(entry)
-            elif holds or index == 0:
+            elif entry.holds_after([earlier.id for earlier in history[:index]]):
                 entries = [entry]
         if inbox or run is not history[-1]:
             entries.extend(message.said for message in run.inbox)
@@ -41,6 +39,7 @@ def messages_for(entries: Sequence[ContextEntry], marks: Compacted, *, images: b
     messages: list[Message] = []
     folded: list[Said | Step] = []
     known = Scene()
+    since: list[Step] = []
     rounds = 0
     for index, entry in enumerate(entries):
         if isinstance(entry, Summarised):
@@ -48,11 +47,12 @@ def messages_for(entries: Sequence[ContextEntry], marks: Compacted, *, images: b
         elif rounds < marks.folded and (isinstance(entry, Step) or index < turn):
             folded.append(entry)
         elif isinstance(entry, Said):
+            known, since = _after(since, known), []
             messages.extend(_said(entry, known, limit))
             known = entry.scene or known
         else:
             messages.extend(_round(entry, rounds, marks, images))
-            known = _after(entry, known)
+            since.append(entry)
         if isinstance(entry, Step):
             rounds += 1
             if rounds == marks.folded:
@@ -92,9 +92,9 @@ def _said(said: Said, known: Scene, limit: int) -> list[UserMessage]:
     ]
 
 
-def _after(step: Step, known: Scene) -> Scene:
+def _after(steps: Sequence[Step], known: Scene) -> Scene:
     """What a step changed is described afresh in the next scene, even if the user has put it back."""
-    changes = [change for call in step.calls if call.outcome for change in call.outcome.variables]
+    changes = [change for step in steps for call in step.calls if call.outcome for change in call.outcome.variables]
     if not changes:
         return known
     return known.model_copy(update={"variables": known.variables | {change.name: "" for change in changes}})
@@ -106,7 +106,7 @@ def _round(step: Step, index: int, marks: Compacted, images: bool) -> list[Messa
         return [step.reply] if step.text.strip() else []
     results = [_result(call, images and index >= marks.imageless) for call in step.calls]
     if index < marks.stubbed:
-        results = [replace(result, text=_stub(result.text), images=()) for result in results]
+        results = [ToolResult(result.call, _stub(result.text), result.status, result.effect) for result in results]
     elif index < marks.rounds and marks.result_bytes:
         results = [replace(result, text=cap(result.text, marks.result_bytes)) for result in results]
     return [step.reply, *results]

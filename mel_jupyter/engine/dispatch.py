@@ -194,7 +194,7 @@ class Dispatcher:
         return None
 
     def _record(self, call: Call, outcome: Outcome, output: Output, note: str) -> None:
-        self._log.redact.learn_environment()
+        self._log.redact.refresh()
         note = cap(self._log.redact("\n".join(filter(None, [outcome.note, note]))), self.result_bytes // 2)
         text = output.finish(outcome.output, self.result_bytes - (size(note) + 1 if note else 0), self._rig.blobs)
         self._log.emit(e.CallFinished(call=call.key, outcome=outcome.model_copy(update={"output": text, "note": note})))

@@ -1,6 +1,7 @@
 """A run is a list of these events. docs/formats.md describes how they are stored."""
 
 import time
+from collections.abc import Sequence
 from typing import Annotated, Literal
 
 from pydantic import Field
@@ -178,7 +179,13 @@ class Summarised(BaseEvent):
 
     type: Literal["summarised"] = "summarised"
     text: str
+    covers: tuple[str, ...] = ()
+    """The earlier runs that it speaks of, those behind an older summary too."""
     usage: Usage = Usage()
+
+    def holds_after(self, runs: Sequence[str]) -> bool:
+        """Re-running an earlier cell outdates a summary that spoke of its old turn."""
+        return not runs or self.covers[-len(runs) :] == tuple(runs)
 
 
 class Noticed(BaseEvent):

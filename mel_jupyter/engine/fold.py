@@ -73,10 +73,7 @@ def apply(state: RunState, event: e.Event) -> None:
             if gate.call:
                 _touch(state.calls[gate.call]).answer = event.answer
         case e.CallStarted():
-            call = _touch(state.calls[event.call])
-            call.started, call.outcome = True, None
-            call.task = next((task.title for task in state.tasks if task.status == "in_progress"), None)
-            state.undone = state.undone and not call.acted
+            _start_call(state, _touch(state.calls[event.call]))
         case e.Printed():
             call = _touch(state.calls[event.call])
             call.live_output = (call.live_output + event.text)[-LIVE_OUTPUT_CHARS:]
@@ -201,6 +198,15 @@ def _count_usage(state: RunState, reply: Reply) -> None:
         state.saved += usage
     else:
         state.usage += usage
+
+
+def _start_call(state: RunState, call: Call) -> None:
+    call.started, call.outcome = True, None
+    call.task = next((task.title for task in state.tasks if task.status == "in_progress"), None)
+    if state.undone and call.acted:
+        state.undone = False
+        for earlier in state.acts():
+            earlier.built_over = earlier is not call
 
 
 def _finish(state: RunState, key: str, outcome: Outcome) -> None:

@@ -1,10 +1,9 @@
 """Tells a model that is going round in circles from one that is getting somewhere."""
 
+import json
 from collections import Counter
 from collections.abc import Hashable
 from typing import Any
-
-from pydantic_core import to_json
 
 from mel_jupyter.engine.actions import READS
 from mel_jupyter.engine.state import Call, Step
@@ -14,7 +13,7 @@ FUTILE_ROUNDS_ALLOWED = 5
 
 
 def signature(name: str, arguments: dict[str, Any]) -> Hashable:
-    return name, to_json(sorted(arguments.items()), serialize_unknown=True)
+    return name, json.dumps(arguments, sort_keys=True)
 
 
 class Guard:

@@ -92,7 +92,7 @@ class Output:
         text = "".join(self._pending)
         held = ""
         if text:
-            self._redact.learn_environment()
+            self._redact.refresh()
         for start in range(0, len(text), _BATCH_CHARS * 16):
             ready, held = self._redact.split(held + text[start : start + _BATCH_CHARS * 16])
             self._keep(ready)

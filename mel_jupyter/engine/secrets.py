@@ -3,7 +3,8 @@
 import json
 import os
 import re
-from collections.abc import Iterable, Mapping
+import threading
+from collections.abc import Callable, Iterable, Mapping
 from urllib.parse import unquote
 
 PLACEHOLDER = "[redacted]"
@@ -27,8 +28,11 @@ def secrets_in(environment: Mapping[str, str]) -> list[str]:
 
 
 class Redactor:
-    def __init__(self, secrets: Iterable[str] = ()) -> None:
+    def __init__(self, secrets: Iterable[str] = (), watched: Callable[[], Iterable[str]] = tuple) -> None:
+        """`watched` gives the secrets that may come at any time, from any thread."""
+        self._watched = watched
         self._secrets: list[str] = []
+        self._learning = threading.RLock()
         self._environment: dict[str, str] = {}
         self.learn(secrets)
 
@@ -36,10 +40,12 @@ class Redactor:
         # A short value or a plain word, such as `true` or `postgres`, would blank out ordinary text.
         kept = {secret for secret in secrets if len(secret) >= _SHORTEST and not re.fullmatch("[a-z]{,11}", secret)}
         escaped = {json.dumps(secret, ensure_ascii=plain)[1:-1] for secret in kept for plain in (True, False)}
-        self._secrets = sorted({*self._secrets, *kept, *escaped}, key=len, reverse=True)
+        with self._learning:
+            self._secrets = sorted({*self._secrets, *kept, *escaped}, key=len, reverse=True)
 
-    def learn_environment(self) -> None:
+    def refresh(self) -> None:
         """Cheap to repeat, since a snippet may load a key and print it in one go."""
+        self.learn(self._watched())
         if (environment := dict(os.environ)) != self._environment:
             self._environment = environment
             self.learn(secrets_in(environment))

@@ -14,7 +14,7 @@ from mel_jupyter.engine.model import Model
 from mel_jupyter.engine.rig import Rig
 from mel_jupyter.engine.scene import Scene
 from mel_jupyter.engine.state import Call, RunState
-from mel_jupyter.engine.tool import Action, CallContext, Tool, ToolError, Write, typed_tool
+from mel_jupyter.engine.tool import Action, CallContext, InvalidCall, Tool, ToolError, Write, typed_tool
 from mel_jupyter.errors import MelError
 
 SPAWN = "spawn_agent"
@@ -69,6 +69,8 @@ class Team:
         self.spawned.update(call for call in log.state.all_calls() if call.child)
 
         async def prepare(job: Job, context: CallContext) -> Action:
+            if not job.task.strip():
+                raise InvalidCall("The task is empty. Say what the sub-agent is to do.")
             agent = self.agents.get(job.agent) if job.agent else None
             if job.agent and agent is None:
                 raise ToolError(f"No agent is named {job.agent!r}. Leave `agent` out, or use: {', '.join(self.agents)}")

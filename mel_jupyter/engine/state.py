@@ -44,6 +44,8 @@ class Call(Item):
     child: "RunState | None" = None
     task: str | None = None
     """The title of the task that was in progress."""
+    built_over: bool = False
+    """It was undone, and the run then went on to change something else."""
 
     @property
     def acted(self) -> bool:
@@ -142,6 +144,11 @@ class RunState:
         return self.task_card.tasks if self.task_card else ()
 
     @property
+    def summary(self) -> events.Summarised | None:
+        """Its latest."""
+        return next((entry for entry in reversed(self.entries) if isinstance(entry, events.Summarised)), None)
+
+    @property
     def answer(self) -> str:
         """The last thing that the model said in this turn, once the turn is complete."""
         if self.status != "completed":
@@ -158,19 +165,8 @@ class RunState:
                 yield from call.child.all_calls()
 
     def acts(self) -> list[Call]:
-        """The calls that may have changed something, its sub-agents' too, in the order in which they ended.
-
-        Work that was undone and then built over is no longer among them.
-        """
-        calls: list[Call] = []
-        undone = False
-        for item in self.items:
-            if isinstance(item, Notice) and isinstance(item.event, events.Reverted):
-                undone = item.event.direction == "undo"
-            elif isinstance(item, Call) and item.acted:
-                if undone:
-                    calls, undone = [], False
-                calls += item.child.acts() if item.child else [item]
+        """The calls that may have changed something, its sub-agents' too, in the order in which they ended."""
+        calls = [call for call in self.all_calls() if call.acted and not call.child and not call.built_over]
         return sorted(calls, key=lambda call: (call.outcome is None, call.finished_at))
 
     def open_gates(self) -> Iterator[tuple[Gate, Call | None]]:

@@ -75,10 +75,16 @@ class Stepper:
             reply = await self._retried(lambda: self._model.reply(request, lambda channel, text: None))
             if reply.calls or not reply.text.strip():
                 raise ModelError("The model gave no summary, so the conversation is as it was.")
-            self._log.emit(e.Summarised(text=reply.text, usage=Usage() if reply.source == "replayed" else reply.usage))
+            older = self._runs[0].summary
+            covers = (*(older.covers if older else ()), *(run.id for run in self._runs[:-1]))
+            usage = Usage() if reply.source == "replayed" else reply.usage
+            self._log.emit(e.Summarised(text=reply.text, covers=covers, usage=usage))
 
     def fitted(self) -> tuple[Request, int]:
         window, state = self._window, self._log.state
+        if state.compaction.rounds > count_rounds(entries_of(self._runs)):
+            # Earlier turns have been deleted, so the old marks would fold away rounds that are still to come.
+            self._log.emit(e.Compacted(ceiling=state.compaction.ceiling))
         request = request_at(self._runs)
         tokens = window.tokens(request.messages)
         budget = int(window.budget(state.compaction) / self._density())
@@ -144,15 +150,18 @@ class Stepper:
         """Fragments become events in small batches. The reply holds all of them, so the last batch is dropped."""
         fragments: list[tuple[Channel, str]] = []
         loop = asyncio.get_running_loop()
+        flushed = loop.time()
 
         def flush() -> None:
+            nonlocal flushed
+            flushed = loop.time()
             for channel, group in groupby(fragments, key=lambda fragment: fragment[0]):
                 self._log.emit(e.Fragment(channel=channel, text="".join(text for _, text in group)))
             fragments.clear()
 
         def on_fragment(channel: Channel, text: str) -> None:
             if not fragments:
-                loop.call_later(_FRAGMENT_SECONDS, flush)
+                loop.call_at(flushed + _FRAGMENT_SECONDS, flush)
             fragments.append((channel, text))
 
         try:

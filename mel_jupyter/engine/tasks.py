@@ -66,7 +66,7 @@ class TaskList(BaseModel):
 class Thought(BaseModel):
     """The arguments of the `sequentialthinking` tool."""
 
-    thought: str = Field(pattern=r"\S")
+    thought: str = Field(pattern=r"[^\s\x1c-\x1f]")  # `str.split` takes those four for spaces too.
     number: int = Field(1, alias="thoughtNumber")
     total: int = Field(1, alias="totalThoughts")
     more: bool | None = Field(None, alias="nextThoughtNeeded")

@@ -35,6 +35,7 @@ class Namespace:
         return set(self._variables())
 
     def secrets(self) -> list[str]:
+        """Safe on any thread."""
         return secret_values(self._variables())
 
     def scene(self, share: Share) -> Scene:

@@ -53,7 +53,9 @@ def without_secrets(text: str) -> str:
 def secret_values(variables: Mapping[str, Any]) -> list[str]:
     """The secrets that string variables hold, and the entries of dicts such as `config` and `headers`."""
     named = list(variables.items())
-    named += [item for value in variables.values() if type(value) is dict for item in islice(value.items(), 50)]
+    for value in variables.values():
+        if type(value) is dict:
+            named.extend(islice(value.items(), 50))  # In one go, as another thread may be changing it.
     found = []
     for name, value in named:
         if type(name) is not str or type(value) is not str or not 4 <= len(value) <= _LONGEST:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from mel_jupyter.engine.blobs import Blobs
 from mel_jupyter.engine.model import Model, OnProgress
-from mel_jupyter.engine.secrets import Redactor, secrets_in
+from mel_jupyter.engine.secrets import Redactor
 from mel_jupyter.errors import MelError
 from mel_jupyter.models.endpoint import DEFAULT_MODELS, KEY_VARIABLES, endpoint_for
 from mel_jupyter.models.warming import warm
@@ -37,7 +37,7 @@ async def connect(
     replies: Path,
     fresh: bool,
     root: Path,
-    redact: Redactor | None = None,
+    redact: Redactor,
 ) -> Model:
     """A live model's replies are recorded in `replies`, except any that holds a secret known to `redact`."""
     kind, _, name = spec.partition(":")
@@ -60,6 +60,4 @@ async def connect(
 
         endpoint = endpoint_for(spec, settings)
         model, identity = await connect_hosted(endpoint, settings, blobs, on_progress), endpoint.identity
-    key = [settings.api_key.get_secret_value()] if settings.api_key else []
-    redact = redact or Redactor([*secrets_in(os.environ), *key])
     return Rerun(model, identity, replies, root=root, fresh=fresh, redact=redact)

@@ -52,7 +52,7 @@ class Assembly:
 
     def look(self) -> Scene:
         """On the main thread."""
-        self.log.redact.learn(self.kit.namespace.secrets())
+        self.log.redact.refresh()
         return self.kit.namespace.scene(self.settings.share)
 
     async def loop(self, history: Sequence[RunState]) -> Loop:

@@ -22,7 +22,7 @@ from mel_jupyter.session.revert import can_revert, describe, revert
 from mel_jupyter.session.session import Session, current_session
 from mel_jupyter.settings import Settings
 from mel_jupyter.store.rules import Rules
-from mel_jupyter.view.runs import runs_bundle
+from mel_jupyter.view.runs import Listed, listed, runs_bundle
 
 _RUNS_SEARCHED = 200
 
@@ -45,13 +45,14 @@ def _resume(session: Session, given: Namespace) -> None:
 
 
 def _runs(session: Session, given: Namespace) -> None:
-    ids, states = session.kit.store().ids(), list[RunState]()
+    ids, rows = session.kit.store().ids(), list[Listed]()
     for run in ids[: max(0, given.last)]:
         try:
-            states += filter(None, [session.runs.state(run)])
+            if state := session.runs.state(run):
+                rows.append(session.kit.on_loop(partial(listed, state)))
         except MelError as error:
             print(error)
-    display(session.kit.on_loop(partial(runs_bundle, states, len(ids))), raw=True)
+    display(runs_bundle(rows, len(ids)), raw=True)
 
 
 def _show(session: Session, given: Namespace) -> None:
@@ -81,8 +82,8 @@ def _compact(session: Session, given: Namespace) -> None:
         raise MelError("There is no conversation to summarise yet.")
     driver = session.runs.driver(runs[-1].id)
     session.perform(driver, partial(turns.summary, history=runs[:-1]))
-    summary = driver.state.entries[-1]
-    assert isinstance(summary, e.Summarised)
+    summary = driver.state.summary
+    assert summary is not None
     print(f"The conversation is now this summary:\n\n{summary.text}")
 
 

@@ -6,10 +6,9 @@ import tomlkit
 from IPython.display import display
 from pydantic import SecretStr
 
-from mel_jupyter.engine.secrets import Redactor
 from mel_jupyter.errors import MelError
 from mel_jupyter.session.host import Cell
-from mel_jupyter.session.kit import Kit, learn_keys
+from mel_jupyter.session.kit import Kit
 from mel_jupyter.settings import Settings, config_path, load_settings
 from mel_jupyter.store.files import write_private
 
@@ -26,10 +25,9 @@ def configure(kit: Kit, pairs: Sequence[str], *, save: bool) -> None:
         settings = _change(kit, changes)
         if save:
             _save({key: value and getattr(settings, key) for key, value in changes.items()})
-        print(_listing(settings, list(changes)), f"Saved in {config_path()}." if save else "For this kernel.", sep="\n")
+        print(_listing(kit, list(changes)), f"Saved in {config_path()}." if save else "For this kernel.", sep="\n")
         return
-    settings = kit.settings()
-    print(_listing(settings, list(Settings.model_fields)))
+    print(_listing(kit, list(Settings.model_fields)))
     if Cell.current(kit.shell).allows_stdin:
         from mel_jupyter.view.config_form import config_form
 
@@ -39,7 +37,7 @@ def configure(kit: Kit, pairs: Sequence[str], *, save: bool) -> None:
             else:
                 _change(kit, {key: str(value or "")})
 
-        display(config_form(settings.model, kit.auto, on_change))
+        display(config_form(kit.settings().model, kit.auto, on_change))
 
 
 def _change(kit: Kit, changes: dict[str, str]) -> Settings:
@@ -62,8 +60,7 @@ def _save(values: dict[str, object]) -> None:
     write_private(path, tomlkit.dumps(document).encode())
 
 
-def _listing(settings: Settings, keys: Sequence[str]) -> str:
+def _listing(kit: Kit, keys: Sequence[str]) -> str:
+    settings, redact = kit.settings(), kit.redactor()
     values = {key: getattr(settings, key) for key in keys}
-    redact = Redactor()
-    learn_keys(redact, settings)
     return redact("\n".join(f"{key} = {'(not set)' if value is None else value}" for key, value in values.items()))

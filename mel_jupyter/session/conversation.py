@@ -3,7 +3,6 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from mel_jupyter.engine.events import Summarised
 from mel_jupyter.engine.state import RunState
 from mel_jupyter.session.host import Cell
 
@@ -55,7 +54,6 @@ def since_summary(runs: Sequence[str], find: Callable[[str], RunState | None]) -
         if state is None or state.active:
             continue
         states.append(state)
-        covered = {turn.run for turn in state.started.history}
-        if any(isinstance(entry, Summarised) for entry in state.entries) and covered <= set(runs[:index]):
+        if (summary := state.summary) and summary.holds_after(runs[:index]):
             break
     return states[::-1]

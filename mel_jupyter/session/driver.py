@@ -2,6 +2,7 @@
 
 import asyncio
 import contextvars
+import threading
 from collections.abc import Callable, Coroutine, Sequence
 from concurrent.futures import Future
 from contextlib import suppress
@@ -68,6 +69,7 @@ class Driver:
         self._peers = peers
         self._context = contextvars.copy_context()
         self._task: asyncio.Task[None] | None = None
+        self._launching = threading.Lock()
 
     @property
     def busy(self) -> bool:
@@ -120,7 +122,10 @@ class Driver:
 
     def launch(self, work: Work, *, as_turn: bool = True) -> Future[object]:
         """Start `work` from any thread. As a turn, it makes the run active, and its end is the run's end."""
-        done = self.done = Future[object]()
+        with self._launching:  # A click and a cell may come at once.
+            if self.busy:
+                raise MelError(f"Run {self.state.id} is still going. Stop it, or wait for it, first.")
+            done = self.done = Future[object]()
 
         def begin() -> None:
             self._task = self.kit.loop.create_task(self._drive(work, as_turn, done))
@@ -141,7 +146,7 @@ class Driver:
             else:
                 result = await work(self.assemble())
         except (Exception, asyncio.CancelledError) as error:
-            failure = _as_error(error)
+            failure = _as_error(error, self.log.redact)
         try:
             self._close_journal()
             self.settle()
@@ -182,7 +187,7 @@ class Driver:
                 apply_unwritten(self.state, e.Noticed(text=str(error)))
                 self.settle()
 
-        if not self.busy:
+        with suppress(MelError):  # A press while the run is busy is stale.
             self.launch(work, as_turn=as_turn).add_done_callback(report)
 
     def answer(self, gate: str, answer: Answer) -> None:
@@ -231,7 +236,10 @@ class Driver:
             if self.busy:
                 self.done.add_done_callback(lambda _: self.accept(call))
             elif suggested and suggested.outcome and suggested.outcome.status == "suggested":
-                self.from_card(lambda parts: turns.suggestion(parts, self._peers.history(self.state), call))
+                answered = self.state.status == "completed"
+                self.from_card(
+                    lambda parts: turns.suggestion(parts, self._peers.history(self.state), call, answered=answered)
+                )
 
         self._on_loop(press)
 
@@ -246,8 +254,8 @@ class Driver:
         return context.as_text(request_at([*self._peers.history(then), then]))
 
 
-def _as_error(error: BaseException) -> Exception:
+def _as_error(error: BaseException, redact: Redactor) -> Exception:
     if isinstance(error, asyncio.CancelledError):
         return MelError("Stopped.")
     assert isinstance(error, Exception)
-    return MelError(str(error)) if isinstance(error, Pause) else error
+    return MelError(redact(str(error))) if isinstance(error, Pause | MelError) else error

@@ -34,7 +34,7 @@ def agent_loop() -> asyncio.AbstractEventLoop:
 
 
 def learn_keys(redact: Redactor, settings: Settings) -> None:
-    redact.learn_environment()
+    redact.refresh()
     redact.learn([settings.api_key.get_secret_value()] if settings.api_key else [])
     redact.learn(secrets_in({"URL": settings.base_url or ""}))
 
@@ -69,6 +69,12 @@ class Kit:
 
     def settings(self) -> Settings:
         return load_settings(**self.overrides)
+
+    def redactor(self) -> Redactor:
+        """It knows the keys in the settings, and watches the environment and the user's variables."""
+        redact = Redactor(watched=self.namespace.secrets)
+        learn_keys(redact, self.settings())
+        return redact
 
     def workspace(self) -> Workspace:
         try:

@@ -5,7 +5,6 @@ import asyncio
 from mel_jupyter.engine import context
 from mel_jupyter.engine import events as e
 from mel_jupyter.engine.fold import fold
-from mel_jupyter.engine.secrets import Redactor
 from mel_jupyter.models.connect import default_spec
 from mel_jupyter.session.conversation import since_summary
 from mel_jupyter.session.driver import Driver
@@ -15,7 +14,7 @@ from mel_jupyter.store.journal import NoJournal
 
 def scratch_run(session: Session, model: str | None = None) -> Driver:
     state = fold([e.Started(id="scratch", prompt="", model=model, kernel=session.kit.id)])
-    return Driver(session.kit, session, session.kit.store(), NoJournal(), state, Redactor())
+    return Driver(session.kit, session, session.kit.store(), NoJournal(), state, session.kit.redactor())
 
 
 def next_request(session: Session) -> str:

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from mel_jupyter.engine.events import Event
-from mel_jupyter.engine.secrets import Redactor
 from mel_jupyter.engine.state import RunState
 from mel_jupyter.errors import MelError
 from mel_jupyter.session.driver import Driver, Peers
@@ -44,7 +43,7 @@ class Registry:
             return held
         store = self._store(run)
         journal = store.journal(run, self._kit.settings().event_cap)
-        return self.add(Driver(self._kit, self._peers, store, journal, load(journal), Redactor()))
+        return self.add(Driver(self._kit, self._peers, store, journal, load(journal), self._kit.redactor()))
 
     def state(self, run: str, events: int | None = None) -> RunState | None:
         """A run as it stands, or as it stood after `events`. None if it has been deleted."""

@@ -3,6 +3,7 @@
 import asyncio
 import secrets
 import time
+from concurrent.futures import Future
 from dataclasses import asdict, replace
 from datetime import timedelta
 from functools import cache
@@ -94,9 +95,13 @@ class _InKernel:
         return _InKernel(session)
 
     async def _run(self, schedule: Schedule) -> None:
-        session, options = self._session, _options(schedule, background=True)
-        run = await self._lane.call(lambda: session.start(schedule.prompt, options, schedule=schedule.id))
-        await asyncio.wrap_future(session.runs.driver(run.id).done)
+        def start() -> Future[object]:
+            if Path.cwd() != Path(schedule.cwd):
+                raise MelError(f"Its kernel has moved to {Path.cwd()}. It fires again after %cd {schedule.cwd}")
+            run = self._session.start(schedule.prompt, _options(schedule, background=True), schedule=schedule.id)
+            return self._session.runs.driver(run.id).done
+
+        await asyncio.wrap_future(await self._lane.call(start))
 
 
 def _options(schedule: Schedule, *, background: bool) -> Options:

@@ -15,9 +15,9 @@ from traitlets.config import Config
 from mel_jupyter.engine import events as e
 from mel_jupyter.engine.fold import fold
 from mel_jupyter.engine.log import scrubbed
-from mel_jupyter.engine.secrets import Redactor
 from mel_jupyter.engine.state import RunState
 from mel_jupyter.errors import MelError
+from mel_jupyter.kernel.main_thread import on_sigint
 from mel_jupyter.kernel.tap import tap
 from mel_jupyter.models.connect import default_spec, warm
 from mel_jupyter.options import Options, suggestion
@@ -27,7 +27,7 @@ from mel_jupyter.session.conversation import Conversation, since_summary
 from mel_jupyter.session.driver import Driver, Work
 from mel_jupyter.session.handle import Run
 from mel_jupyter.session.host import Cell
-from mel_jupyter.session.kit import Kit, learn_keys
+from mel_jupyter.session.kit import Kit
 from mel_jupyter.session.registry import Registry
 from mel_jupyter.settings import Settings, load_settings
 from mel_jupyter.store.runs import new_run_id
@@ -100,15 +100,14 @@ class Session:
         return [earlier for earlier in found if earlier]
 
     def ask_again(self, driver: Driver) -> None:
-        options, cell = driver.origin or (Options(model=driver.state.started.model), Cell(in_kernel=True))
+        started = driver.state.started
+        # A journal may narrow what a run can do. It cannot make one autonomous.
+        stored = Options(model=started.model, ask=started.mode == "ask", plan=started.mode == "plan", as_=started.agent)
+        options, cell = driver.origin or (stored, Cell(in_kernel=True))
         again = replace(options, fresh=True, background=True)
         # As a new execution of the same cell, so that it takes the old turn's place.
-        start = partial(
-            self.start,
-            driver.state.started.prompt,
-            again,
-            cell=replace(cell, execution=new_run_id(), announces_end=False),
-        )
+        cell = replace(cell, execution=new_run_id(), announces_end=False)
+        start = partial(self.start, started.prompt, again, cell=cell)
         driver.from_card(lambda parts: parts.lane.call(start), as_turn=False)
 
     def check(self, prompt: str, options: Options) -> None:
@@ -153,8 +152,7 @@ class Session:
             notebook=str(notebook) if notebook else None,
             schedule=schedule,
         )
-        redact = Redactor(kit.namespace.secrets())
-        learn_keys(redact, settings)
+        redact = kit.redactor()
         first, line = scrubbed(started, redact)
         journal = store.journal(run, settings.event_cap)
         journal.claim()
@@ -181,20 +179,24 @@ class Session:
         raise MelError(f"{ended.message} Continue with {resume}." if has_work else ended.message)
 
     def _block(self, driver: Driver, launch: Callable[[], Future[object]], show_in: Cell | None = None) -> object:
-        # The tap comes first, as a page says hello as soon as the card exists.
-        with tap(self.kit.shell, owns_comm) as clicks_arrive:
+        # An Interrupt at any point becomes a Stop, so that no run is left without an end.
+        interrupts: list[None] = []
+        # The tap comes before the card, as a page says hello as soon as that exists.
+        with on_sigint(lambda: interrupts.append(None)), tap(self.kit.shell, owns_comm) as clicks_arrive:
             if show_in:
                 driver.show(show_in)
             attendant = driver.attendant
             attendant.blocking, attendant.clicks_arrive = True, clicks_arrive
-            done = launch()
             try:
+                done = launch()
                 while True:
+                    if interrupts:
+                        driver.stop()
                     try:
                         driver.lane.serve(done)
                         return done.result()
                     except KeyboardInterrupt:
-                        driver.stop()
+                        interrupts.append(None)
             finally:
                 attendant.blocking, attendant.clicks_arrive = False, True
 

@@ -52,8 +52,12 @@ async def resumption(parts: Assembly, history: Sequence[RunState], *, new_kernel
     await (await parts.loop(history)).run()
 
 
-async def suggestion(parts: Assembly, history: Sequence[RunState], key: str) -> None:
-    await (await parts.loop(history)).dispatcher.accept(parts.log.state.calls[key])
+async def suggestion(parts: Assembly, history: Sequence[RunState], key: str, *, answered: bool) -> None:
+    """The run counts as completed afterwards, so the model goes on if it still owes an answer."""
+    state, loop = parts.log.state, await parts.loop(history)
+    await loop.dispatcher.accept(state.calls[key])
+    if not answered or any(message.said.kind == "steering" for message in state.inbox):
+        await loop.run()
 
 
 async def summary(parts: Assembly, history: Sequence[RunState]) -> None:

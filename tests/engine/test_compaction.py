@@ -117,7 +117,6 @@ def test_a_summary_stands_in_for_earlier_turns_until_one_of_them_is_replaced(age
     first = agent(big("old", 12_000), "First answer.", tools=[BIG]).go()
     second = agent("We read a file.", "Second answer.", window=6000)
     second.history = [first.state]
-    second.state.started = second.state.started.model_copy(update={"history": (e.Turn(run="run", events=1),)})
     stepper = second.loop().stepper
     assert stepper.conversation_is_long()
     asyncio.run(stepper.summarise())
@@ -140,3 +139,12 @@ def test_a_later_scene_holds_only_changes_and_what_the_agent_itself_changed(agen
     assert "df: 9 rows" in scene
     assert "gone:\nold" in scene
     assert "same" not in scene
+
+
+def test_a_run_whose_earlier_turns_were_deleted_still_sees_its_own_results(agent):
+    first = agent(*(big(str(n), 3000) for n in range(40)), "One.", tools=[BIG]).go()
+    run = agent(call("run", code="a"), call("run", code="b"), "Two.", window=3000, max_steps=1)
+    run.history = [first.state]
+    assert run.go().state.compaction.folded > 5
+    run.history = []
+    assert "ran a" in run.go().told()

@@ -75,3 +75,11 @@ def test_chatty_events_change_nothing_once_their_step_is_over(agent):
     structural = [event for event in run.events if not e.is_chatty(event)]
     assert len(structural) < len(run.events)
     assert summary(fold(structural)) == summary(run.state)
+
+
+def test_what_was_undone_is_dropped_when_a_resume_acts_on_a_call_from_before_the_undo(agent):
+    run = agent(call("run", code="old"), call("run", code="new"), "Done.", auto=False, answers=[YES]).go()
+    run.log.emit(e.Reverted(direction="undo"))
+    assert [call.key for call in run.state.acts()] == ["1.0"]
+    run.answers = [YES]
+    assert [call.key for call in run.go().state.acts()] == ["2.0"]

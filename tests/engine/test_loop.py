@@ -1,13 +1,18 @@
 import asyncio
 import errno
+import json
+import tempfile
+from pathlib import Path
 
 import pytest
+from hypothesis import example, given
+from hypothesis import strategies as st
 
 from mel_jupyter.engine import events as e
 from mel_jupyter.engine.actions import Answer, Image, Outcome
 from mel_jupyter.engine.messages import ToolCall, Usage
 from mel_jupyter.engine.model import ModelError
-from tests.engine.harness import ALWAYS, NO, YES, call, plan, says, toy
+from tests.engine.harness import ALWAYS, NO, YES, Harness, call, plan, says, toy
 
 
 def test_reads_in_one_reply_run_side_by_side_and_an_action_waits_for_them(agent):
@@ -177,3 +182,22 @@ def test_a_question_waits_for_its_answer_and_an_autonomous_run_goes_on_alone(age
     assert "chose not to" in agent(question, "Ok.", answers=[NO]).go().told()
     assert agent(question, auto=False).go().state.status == "paused"
     assert "Nobody is here" in agent(question, "Ok.").go().told()
+
+
+ODD_TEXT = st.text(st.sampled_from("a \x1f\0\ud800é"), max_size=3)
+KEY = st.sampled_from(["code", "tasks", "title", "status", "thought", "question", "options", "task", "agent"])
+JSON = st.recursive(
+    ODD_TEXT | st.none() | st.floats() | st.integers(), lambda item: st.lists(item) | st.dictionaries(KEY, item)
+)
+
+
+@given(st.dictionaries(KEY, JSON, max_size=3))
+@example({"thought": "\x1f"})
+@example({"code": "\ud800", "question": "\ud800", "task": "\ud800"})
+@example({"code": json.loads("[" * 300 + "]" * 300)})
+def test_no_arguments_can_end_the_run(arguments):
+    names = ["run", "update_tasks", "sequentialthinking", "ask_user", "spawn_agent"]
+    with tempfile.TemporaryDirectory() as folder:
+        run = Harness(Path(folder), says(*(call(name, **arguments) for name in names)))
+        run.respond = lambda request: "Done."
+        assert run.go().state.status == "completed"

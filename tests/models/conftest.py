@@ -3,7 +3,9 @@ import asyncio
 import pytest
 
 from mel_jupyter.engine.messages import Request, ToolSpec, UserMessage
+from mel_jupyter.engine.secrets import Redactor
 from mel_jupyter.models.connect import connect
+from mel_jupyter.session.kit import learn_keys
 from mel_jupyter.settings import Settings
 from mel_jupyter.store.blobs import BlobStore
 
@@ -45,7 +47,10 @@ def connect_to(event_loop_runner, work):
     def connect_to(env, spec=None, *, fresh=True, root=work, **more):
         settings = Settings(**{name.removeprefix("MEL_").lower(): value for name, value in env.items()}, **more)
         blobs, replies = BlobStore(root / "blobs"), root / "replies"
-        connecting = connect(spec or settings.model, settings, blobs, print, replies=replies, fresh=fresh, root=root)
+        learn_keys(redact := Redactor(), settings)
+        connecting = connect(
+            spec or settings.model, settings, blobs, print, replies=replies, fresh=fresh, root=root, redact=redact
+        )
         return Asker(event_loop_runner, event_loop_runner.run(connecting), blobs)
 
     return connect_to

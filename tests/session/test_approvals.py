@@ -149,3 +149,14 @@ def test_the_users_own_tools_ask_unless_they_only_read(notebook, server):
     assert "K1 is a kettle" in server.requests[1].results[0]
     assert kernel.value("orders") == [("K1", 2)]
     assert "Rename" in kernel.run("@mel_jupyter.tool\ndef grep(pattern: str) -> str:\n    'Mine.'").error
+
+
+def test_a_key_in_a_variable_is_hidden_from_the_moment_that_it_is_there(notebook, server, work):
+    kernel, typed, loaded = notebook(), "Typed-0123456789", "Loaded-0123456789"
+    (work / "conf").write_text(loaded)
+    server.script(reply(python("db = {'password': open('conf').read()}\nprint(api_key, db)")), "Done.")
+    assert "needs approval" in kernel.run("%agent connect").error
+    kernel.run(f"api_key = {typed!r}")
+    cell = kernel.run("%mel resume --auto")
+    assert server.requests[-1].results[0].startswith("[redacted] {'password': '[redacted]'}")
+    assert "0123456789" not in server.requests[-1].text + stored(work) + cell.text + cell.html

@@ -127,3 +127,13 @@ def test_two_schedulers_take_over_from_a_dead_kernel_and_missed_ticks_make_one_r
             scheduler.terminate()
             scheduler.communicate()
     assert (len(runs(work)), server.requests[-1].results) == (1, ["False\n"])
+
+
+def test_a_schedule_does_not_follow_its_kernel_into_another_folder(notebook, server, tmp_path):
+    kernel = notebook()
+    server.respond = lambda request: reply("Tidied.")
+    kernel.run(f"get_ipython().run_cell_magic('mel', 'schedule --every 1s --auto', 'tidy')\n%cd {tmp_path}")
+    kernel.wait_for(lambda: server.requests or "last problem" in kernel.run("%mel schedule").stdout)
+    assert not server.requests
+    kernel.run("%cd -")
+    kernel.wait_for(lambda: server.requests)

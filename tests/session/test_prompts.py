@@ -170,3 +170,18 @@ def test_running_a_play_cell_again_closes_its_player(kernel):
     plays = [kernel.run("%mel play first.jsonl", cell_id="p") for _ in range(2)]
     opened = {content["comm_id"] for content in plays[0].contents("comm_open")}
     assert {content["comm_id"] for content in plays[1].contents("comm_close")} == opened != set()
+
+
+def test_a_summary_goes_when_any_cell_behind_it_is_run_again_and_a_new_one_holds(kernel, server):
+    kernel.run("%agent first", cell_id="a")
+    for summary in ("Summary one.", "Summary two."):
+        kernel.run("%agent more")
+        server.script(summary)
+        kernel.run("%mel compact")
+    kernel.run("%agent first, corrected", cell_id="a")
+    context = kernel.run("%mel context").stdout
+    assert ("first, corrected" in context, "Summary two." in context) == (True, False)
+    server.script("Summary three.")
+    kernel.run("%mel compact")
+    context = kernel.run("%mel context").stdout
+    assert ("first, corrected" in context, "Summary three." in context) == (False, True)

@@ -1,7 +1,11 @@
+from contextlib import suppress
 from datetime import datetime
+from itertools import pairwise
 from zoneinfo import ZoneInfo
 
 import pytest
+from hypothesis import example, given
+from hypothesis import strategies as st
 
 from mel_jupyter.errors import MelError
 from mel_jupyter.session.timetable import Timetable, parse_interval
@@ -55,3 +59,21 @@ def test_intervals():
 def test_a_bad_cron_expression_is_refused(cron):
     with pytest.raises(MelError, match="not valid"):
         timetable(cron=cron)
+
+
+FIELD = st.sampled_from(["*", "0", "1", "7", "31", "*/2", "*/0", "1-5", "5-1", "1,3", "2/-1", "sun", "last", "-", "²"])
+
+
+@given(st.lists(FIELD, min_size=5, max_size=5).map(" ".join))
+@example("0 0 * * 2/-1")
+@example("0 0 31 2 *")
+def test_any_cron_expression_ticks_forwards_or_is_refused(cron):
+    with suppress(MelError):
+        found = [tick.timestamp() for tick in timetable(cron=cron).upcoming(1.8e9, 3)]
+        assert all(earlier < later for earlier, later in pairwise([1.8e9, *found]))
+
+
+@given(st.text("0123456789.smhdw -e٣", max_size=8))
+def test_any_interval_is_in_range_or_is_refused(text):
+    with suppress(MelError):
+        assert 1 <= parse_interval(text) <= 366 * 86_400
