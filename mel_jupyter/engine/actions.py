@@ -96,6 +96,8 @@ class Outcome(Record):
     """Absolute path to a stamp of the content that the model now knows."""
     new_cell: str | None = None
     """Code offered as a cell, in place of an edit to the open notebook."""
+    finished_code: str = ""
+    """Of a snippet that failed or was stopped, the statements that ran to their end. Later ones may build on them."""
 
     @property
     def text(self) -> str:

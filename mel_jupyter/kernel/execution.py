@@ -34,6 +34,7 @@ class Execution:
     error: str = ""
     """The type of the exception that ended it."""
     traceback: str = ""
+    finished_code: str = ""
     displays: list[Picture | Table] = field(default_factory=list)
     displays_left_out: int = 0
     differences: list[Difference] = field(default_factory=list)
@@ -55,8 +56,8 @@ class Execution:
                 capture.divert(shell, "showtraceback", self._fail_shown)
                 job.on_interrupt = capture.kill_processes
                 self.started = True
-                self._attempt(job, lambda: displays.show(snippet.run()))
-                self._attempt(job, displays.show_figures)
+                self._attempt(job, snippet, lambda: displays.show(snippet.run()))
+                self._attempt(job, snippet, displays.show_figures)
                 displays.close_figures()
             self.displays, self.displays_left_out = displays.items, displays.left_out
         names = [name for name in snapshot.affected() if type(shell.user_ns.get(name)) is not ModuleType]
@@ -65,14 +66,13 @@ class Execution:
             Difference(name, snapshot, shell.user_ns.get(name, MISSING)) for name in names[:MOST_DIFFERENCES]
         ]
 
-    def _attempt(self, job: Job, work: Callable[[], object]) -> None:
+    def _attempt(self, job: Job, snippet: Snippet, work: Callable[[], object]) -> None:
         try:
             job.exposed(work)
-        except SystemExit as error:
-            if error.code not in (None, 0):
-                self._fail(error)
         except BaseException as error:
-            self._fail(error)
+            if not (isinstance(error, SystemExit) and error.code in (None, 0)):
+                self._fail(error)
+                self.finished_code = self.finished_code or snippet.finished_before(error)
 
     def _fail_shown(self, _: object, exc_tuple: Any = None, *__: object, **___: object) -> None:
         if error := (exc_tuple or sys.exc_info())[1]:

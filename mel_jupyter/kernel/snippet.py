@@ -4,8 +4,11 @@ import ast
 import asyncio
 import hashlib
 import inspect
+import io
 import linecache
 import sys
+import tokenize
+import traceback
 from collections.abc import Coroutine, Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
@@ -13,6 +16,7 @@ from types import CodeType
 from typing import Any
 
 from mel_jupyter.kernel.tracebacks import SNIPPET_PREFIX
+from mel_jupyter.system import EventLoop
 
 
 class Snippet:
@@ -23,7 +27,9 @@ class Snippet:
         name = f"{SNIPPET_PREFIX}{hashlib.sha256(python.encode()).hexdigest()[:10]}>"
         linecache.cache[name] = (len(python), None, python.splitlines(keepends=True), name)
         tree = shell.transform_ast(ast.parse(python, name))
-        quiet = shell.displayhook.semicolon_at_end_of_expression(python) if tree.body else True
+        self._lines = python.encode().splitlines(keepends=True)
+        self._ends = [(node.end_lineno, node.end_col_offset) for node in tree.body if node.end_lineno]
+        quiet = not tree.body or _ends_in_semicolon(python)
         last = tree.body.pop() if not quiet and isinstance(tree.body[-1], ast.Expr) else None
         flags = ast.PyCF_ALLOW_TOP_LEVEL_AWAIT | shell.compile.flags
         self.codes: list[CodeType] = [compile(tree, name, "exec", flags, dont_inherit=True)]
@@ -44,8 +50,20 @@ class Snippet:
             namespace.update(underscore)
         return value
 
+    def finished_before(self, error: BaseException) -> str:
+        """The statements above the one that raised `error`."""
+        frames = traceback.walk_tb(error.__traceback__)
+        failed = next((line for frame, line in frames if frame.f_code in self.codes), None) or 0
+        line, column = max((end for end in self._ends if end[0] < failed), default=(0, 0))
+        return b"".join([*self._lines[: line - 1], self._lines[line - 1][:column]]).decode() if line else ""
 
-class _SnippetLoop(asyncio.ProactorEventLoop if sys.platform == "win32" else asyncio.SelectorEventLoop):  # type: ignore[misc]
+
+def _ends_in_semicolon(python: str) -> bool:
+    tokens = tokenize.generate_tokens(io.StringIO(python).readline)
+    return [token.string for token in tokens if token.string.strip() and token.type != tokenize.COMMENT][-1:] == [";"]
+
+
+class _SnippetLoop(EventLoop):
     """A class of our own, as nest-asyncio patches a loop's class."""
 
 

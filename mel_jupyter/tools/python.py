@@ -93,4 +93,5 @@ def _outcome(
         summary=summary,
         displays=tuple(displays),
         variables=tuple(change.record() for change in execution.differences),
+        finished_code=execution.finished_code,
     )

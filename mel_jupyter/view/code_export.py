@@ -8,12 +8,13 @@ from dataclasses import dataclass
 from itertools import groupby
 from typing import Literal
 
-from mel_jupyter.engine.actions import Diff, FileChange, Proposal
-from mel_jupyter.engine.state import RunState
+from mel_jupyter.engine.actions import Code, Diff, FileChange, Proposal
+from mel_jupyter.engine.state import Call, Message, RunState
 
 Form = Literal["script", "cell", "notebook"]
 
 _NOTHING = "No code ran successfully."
+_CUT_SHORT = "The rest of this snippet did not run to its end, and is left out."
 _FUTURE = re.compile(r"\Afrom __future__ import [\w, ]+$", re.MULTILINE)
 _SHELL = """\
 import sys
@@ -110,9 +111,26 @@ def _blocks(states: Sequence[RunState], form: Form) -> list[_Block]:
 def _work(states: Sequence[RunState]) -> Iterator[tuple[str, Proposal]]:
     """What succeeded and was not undone, in the order in which it ended. With no task, the request is its title."""
     for state in states:
+        requests = _requests(state)
         for call in () if state.undone else state.acts():
-            if call.proposal and call.outcome and call.outcome.status == "ok":
-                yield call.task or state.started.prompt, call.proposal
+            proposal, outcome = call.proposal, call.outcome
+            title = call.task or requests.get(call, state.started.prompt)
+            if proposal and outcome and outcome.status == "ok":
+                yield title, proposal
+            elif proposal and outcome and outcome.finished_code:
+                code = Code(language="python", text=f"{outcome.finished_code}\n{_comment(_CUT_SHORT)}")
+                yield title, proposal.model_copy(update={"code": code})
+
+
+def _requests(state: RunState) -> dict[Call, str]:
+    """The request that each call served, as a card's Send adds further ones to a run."""
+    requests, request = {}, state.started.prompt
+    for item in state.items:
+        if isinstance(item, Message) and item.said.kind == "request":
+            request = item.said.text
+        elif isinstance(item, Call):
+            requests |= dict.fromkeys([item, *(item.child.all_calls() if item.child else ())], request)
+    return requests
 
 
 def _code(proposal: Proposal, form: Form) -> tuple[str, str]:

@@ -185,3 +185,19 @@ def test_the_diff_tells_the_model_no_values_with_share_schema_and_nobody_a_secre
     outcome = bench.ok("x += 1; items.append(x); y = x; password += '!'")
     assert "471" not in outcome.note and "4712" in outcome.variables[0].summary
     assert "hunter2" not in outcome.model_dump_json()
+
+
+@pytest.mark.parametrize(
+    ("code", "finished"),
+    [
+        ("import os\nx = 'é'  # note\n\nos.nothing", "import os\nx = 'é'"),
+        ("x = 1; y = (\n1 / 0)\nz = 3", "x = 1"),
+        ("def f():\n    1 / 0\nx = 1\nfor i in 'ab':\n    y = i\n    f()", "def f():\n    1 / 0\nx = 1"),
+        ("import asyncio\nawait asyncio.sleep(0)\nx = 1 / 0", "import asyncio\nawait asyncio.sleep(0)"),
+        ("1 / 0\nx = 1", ""),
+        ("x = 1\ny = (", ""),
+        ("x = 1\ny = 2", ""),
+    ],
+)
+def test_a_snippet_that_fails_says_which_statements_it_finished(bench, code, finished):
+    assert bench.run(code).finished_code == finished

@@ -157,3 +157,15 @@ def test_a_title_is_plain_text_in_a_notebook(title):
 
     heading = nbformat.reads(as_notebook([run(title, snippet("a = 1"))]), 4).cells[0].source
     assert "<img" not in MarkdownIt().render(heading)
+
+
+def test_what_a_failed_snippet_finished_is_kept_for_the_snippets_that_build_on_it(work):
+    events = events_of((snippet("import math\nmath.nothing"), "error"), snippet("print(math.floor(2.5))"))
+    events[5] = e.CallFinished(call="1.0", outcome=Outcome(status="error", finished_code="import math"))
+    assert run_script([fold(events)], work) == "2\n"
+
+
+def test_the_work_of_a_later_message_goes_under_that_message():
+    later = [e.Said(kind="request", text="Save it"), *reply(1), *begin("2.0", snippet("b = 2"))]
+    state = fold([*events_of(snippet("a = 1")), *later, e.CallFinished(call="2.0", outcome=Outcome())])
+    assert as_script([state]) == "# Tidy up\na = 1\n\n# Save it\nb = 2\n"
