@@ -65,28 +65,41 @@ def latency(bench):
         browser.type_and_run("%agent --new --fresh Go on.", "Stop|Approve|effect")
         cards.append(browser.since_press("Stop"))
         browser.since_press("Approve")
-        browser.notebook.button("Approve").click()
+        browser.notebook.button("Approve").click(delay=80)  # A finger is down for about that long.
         clicks.append(browser.since_press("effect"))
         browser.wait_until_idle()
     _percentile(bench, "Shift+Enter to a visible card", cards, 200)
     _percentile(bench, "A click on Approve to the snippet's output on the card", clicks, 100)
 
-    words = [f"w{number:04}" + ("\n\n" if number % 40 == 39 else ". ") for number in range(600)]
+    messages = []
+    for dialect in ("anthropic", "openai-chat"):
+        browser.execute(f"os.environ.update({bench.env(dialect=dialect)})")
+        bench.warmed(browser)
+        messages.append(_stream(bench, dialect))
+    busiest = lost = 0
+    for times, numbers in messages:
+        busiest = max(busiest, *(bisect_left(times, time + 1000) - index for index, time in enumerate(times)))
+        lost += max(numbers) - len(set(numbers))
+    bench.figure("Messages to the page in the busiest second of those streams", busiest, must=30)
+    bench.figure("Messages lost", lost, must=0, detail=f"of {sum(max(numbers) for _, numbers in messages)}")
+    browser.clear()
+
+
+def _stream(bench, dialect):
+    """Streams 100 fragments a second. Returns when the messages reached the page, and their numbers."""
+    browser = bench.browser
+    words = [f"w{number:04}" + ("\n\n" if number % 40 == 39 else ". ") for number in range(500)]
     answer = Streamed("".join(words), width=7, gap=0.01)
     bench.script(answer)
+    browser.clear()
     browser.page.evaluate("bench.messages = []")
     browser.type_and_run(browser.agent(), r"w\d{4}")
     browser.since_press(words[-1][:5])
     browser.wait_until_idle()
     seen = browser.page.evaluate("bench.seen")
     delays = [seen[word[:5]] - 1000 * sent for word, sent in zip(words, answer.sent_at, strict=True)]
-    _percentile(bench, "A fragment from the server to the screen", delays, 100)
-
-    times, numbers = zip(*browser.page.evaluate("bench.messages"), strict=True)
-    busiest = max(bisect_left(times, time + 1000) - index for index, time in enumerate(times))
-    lost = max(numbers) - len(set(numbers))
-    bench.figure("Messages to the page in the busiest second of that stream", busiest, must=30)
-    bench.figure("Messages lost", lost, must=0, detail=f"of {max(numbers)}")
+    _percentile(bench, f"A fragment from the server to the screen (`{dialect}`)", delays, 100)
+    return tuple(zip(*browser.page.evaluate("bench.messages"), strict=True))
 
 
 def _percentile(bench, what, milliseconds, must):

@@ -34,7 +34,13 @@ def _contender(bench, name, folder):
     """Yields a function that takes one turn and returns its CPU time."""
     if name == "ours":
         with bench.kernel(folder, window=WHOLE) as host:
-            yield lambda: host.measure(host.agent()).cpu
+
+            def watched_turn():
+                cost = host.measure(host.agent())
+                assert len(host.cell.contents("comm_msg")) > 2, "the card was not drawn"
+                return cost.cpu
+
+            yield watched_turn
         return
     command = [Path(sys.prefix) / "peers/bin/python", "-P", Path(__file__).with_name("peer.py"), name]
     env = os.environ | bench.env(WHOLE) | NO_TELEMETRY

@@ -92,9 +92,12 @@ def run(trial, steps):
 
 @case("The same run again, from recorded replies", 20, "steps")
 def rerun(trial, steps):
-    trial.turn(*long_run(steps), prompt="Twice.")
-    trial.host.execute("del batch")
-    return trial.turn(prompt="Twice.", fresh=False)
+    for replies in (long_run(steps), []):
+        # The model is told of the variables and the last cells, so these must be the same both times.
+        for line in ("batch = 0", "del batch", "1", "2"):
+            trial.host.execute(line)
+        cost = trial.turn(*replies, fresh=bool(replies))
+    return cost
 
 
 @command_case("`%mel resume`", 80, "steps")

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
@@ -68,6 +69,7 @@ def typed_tool(
     return Tool(spec_for(name, description, arguments), checked)
 
 
+@lru_cache(32)
 def spec_for(name: str, description: str, arguments: type[BaseModel]) -> ToolSpec:
     schema = arguments.model_json_schema()
     schema["properties"] = {key: _lean(field) for key, field in schema["properties"].items()}

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 Json = dict[str, Any]
-_BATCH_SECONDS = 0.01
+_BATCH_SECONDS = 0.05
 
 
 @dataclass

@@ -20,6 +20,8 @@ from mel_jupyter.view.usage import step_detail
 __all__ = ["LIVE_LIMIT", "Card", "owns_comm"]
 
 LIVE_LIMIT = 20_000
+_ENDED_CHARACTERS = 2_000_000
+"""Shared among the results of a long run that has ended, as the page is sent them all at once."""
 
 
 class Card:
@@ -31,6 +33,7 @@ class Card:
         self._blobs = blobs
         self._loop = loop
         self._layout: Layout | None = None
+        self._limit = LIVE_LIMIT
         self._tick: asyncio.TimerHandle | None = None
         self._surface = Surface(loop, self._draw, self._hear)
         self.widget = self._surface.widget
@@ -62,7 +65,9 @@ class Card:
 
     def _draw(self) -> Frame:
         state = self._state
-        self._layout = self._layout or Layout(state, Look(self._blobs, live=True, limit=LIVE_LIMIT))
+        limit = LIVE_LIMIT if state.active else min(LIVE_LIMIT, max(2000, _ENDED_CHARACTERS // (len(state.calls) or 1)))
+        if self._layout is None or limit != self._limit:
+            self._layout, self._limit = Layout(state, Look(self._blobs, live=True, limit=limit)), limit
         if self._tick:
             self._tick.cancel()
         # Moves the clocks on. A page that hears nothing from a running card knows that a frame was lost.

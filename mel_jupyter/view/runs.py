@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from datetime import datetime
 from pathlib import PurePath
+from typing import NamedTuple
 
 from mel_jupyter.engine.state import RunState
 from mel_jupyter.view import lines, wording
@@ -14,13 +15,24 @@ from mel_jupyter.view.text import count, dotted, duration, one_line, plain
 from mel_jupyter.view.transcript import checklist
 
 
-def runs_bundle(states: Sequence[RunState], total: int) -> dict[str, str]:
-    """`states` are the runs to list, of the `total` that there are."""
-    if not states:
+class Listed(NamedTuple):
+    """All that the log shows of a run, so that a thousand runs need not be in memory at once."""
+
+    row: Block
+    lines: list[str]
+
+
+def listed(state: RunState) -> Listed:
+    return Listed(Block(state.id, _row(state)), _lines(state))
+
+
+def runs_bundle(runs: Sequence[Listed], total: int) -> dict[str, str]:
+    """`runs` are those to list, of the `total` that there are."""
+    if not runs:
         return {"text/plain": "No runs in this workspace yet."}
-    heading = count(total, "run") if total == len(states) else f"The latest {len(states):,} of {count(total, 'run')}"
-    rows = [Block("heading", el("p.title", heading)), *(Block(state.id, _row(state)) for state in states)]
-    text = "\n".join([heading, *(line for state in states for line in _lines(state))])
+    heading = count(total, "run") if total == len(runs) else f"The latest {len(runs):,} of {count(total, 'run')}"
+    rows = [Block("heading", el("p.title", heading)), *(run.row for run in runs)]
+    text = "\n".join([heading, *(line for run in runs for line in run.lines)])
     return {"text/html": str(styled(group("runs", ROOT, rows))), "text/plain": plain(text)}
 
 

@@ -17,6 +17,8 @@ from mel_jupyter.view.assets import script, stylesheet
 from mel_jupyter.view.blocks import Block, patch
 
 FRAME_SECONDS = 0.05
+_EARLY_FRAMES = 2
+"""How many may follow a frame at once after a quiet spell, so that a click and its result do not wait."""
 _WIDGET_TYPE = "application/vnd.jupyter.widget-view+json"
 _UNDRAWN = "The agent's card. If its kernel has gone, %mel show draws the run again and %mel resume continues it."
 _open_comms: set[str] = set()
@@ -57,7 +59,7 @@ class Surface:
         self._shown: Frame | None = None
         self._number = 0
         self._records = 0
-        self._last_sent = float("-inf")
+        self._next_frame = float("-inf")
         self._due: asyncio.Handle | None = None
         self._showing = threading.Lock()
         self._is_displayed = False
@@ -78,9 +80,9 @@ class Surface:
             self._is_displayed, self._early_record = True, None
 
     def refresh(self) -> None:
-        """Draw at once, or when the last frame is old enough."""
+        """Draw as soon as the rate of frames allows."""
         if self._due is None and self.is_watched:
-            self._due = self._loop.call_at(self._last_sent + FRAME_SECONDS, self.flush)
+            self._due = self._loop.call_at(self._next_frame, self.flush)
 
     def flush(self) -> None:
         if self._due:
@@ -93,7 +95,8 @@ class Surface:
         if old != (block, facts):
             self._number += 1
             self.send(number=self._number, whole=old is None, patch=patch(old[0] if old else None, block), facts=facts)
-            self._shown, self._last_sent = (block, facts), self._loop.time()
+            self._shown = block, facts
+            self._next_frame = max(self._next_frame, self._loop.time() - _EARLY_FRAMES * FRAME_SECONDS) + FRAME_SECONDS
 
     def send(self, **content: Any) -> None:
         self._cell.send("comm_msg", {"comm_id": self._id, "data": {"method": "custom", "content": content}})

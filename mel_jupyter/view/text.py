@@ -11,7 +11,7 @@ _BLANK = re.compile("[\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u2800\u3164\uf
 
 def plain(text: str) -> str:
     """Without colour codes and control characters."""
-    return text if text.isprintable() else _CONTROL.sub("", text)
+    return text if text.replace("\n", "").isprintable() else _CONTROL.sub("", text)
 
 
 def visible(text: str) -> str:
@@ -31,7 +31,9 @@ def one_line(text: str, width: int = 100) -> str:
 
 def as_printed(output: str) -> str:
     """What a terminal would be left showing: a progress bar's last state, and no trailing blank lines."""
-    return "\n".join(line.rstrip("\r").rpartition("\r")[2] for line in output.split("\n")).rstrip()
+    if "\r" in output:
+        output = "\n".join(line.rstrip("\r").rpartition("\r")[2] for line in output.split("\n"))
+    return output.rstrip()
 
 
 def clip(text: str, limit: int | None) -> str:

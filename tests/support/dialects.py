@@ -63,7 +63,7 @@ class Anthropic(Dialect):
             yield {"type": "content_block_stop", "index": index}
 
         def deltas(kind, key, text):
-            return [{"type": f"{kind}_delta", key: piece} for piece in reply.split(text)]
+            return ({"type": f"{kind}_delta", key: piece} for piece in reply.split(text))
 
         message = {"id": f"msg_{serial}", "type": "message", "role": "assistant", "model": self.body["model"]}
         usage = {"input_tokens": self.request.tokens, "output_tokens": 1}

@@ -2,6 +2,8 @@
 
 from tests.support.kernel import Kernel
 
+WIDGET = "application/vnd.jupyter.widget-view+json"
+
 
 class WatchedKernel(Kernel):
     def run(self, code, *, cell_id=None, timeout=120):
@@ -10,9 +12,9 @@ class WatchedKernel(Kernel):
         def greet_cards():
             nonlocal seen
             for message in cell.messages[seen:]:
-                if message["msg_type"] == "comm_open" and "card" in message["content"]["data"]["state"]:
+                if message["msg_type"] == "display_data" and (view := message["content"]["data"].get(WIDGET)):
                     hello = {"method": "custom", "content": {"do": "hello", "page": "page"}}
-                    content = {"comm_id": message["content"]["comm_id"], "data": hello}
+                    content = {"comm_id": view["model_id"], "data": hello}
                     self.client.shell_channel.send(self.client.session.msg("comm_msg", content))
             seen = len(cell.messages)
             return cell.done

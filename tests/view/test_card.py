@@ -51,7 +51,7 @@ def test_frames_are_batched_numbered_and_sent_in_the_name_of_the_first_cell(star
 
     sent = frames(first)
     assert [frame["number"] for frame in sent] == list(range(1, len(sent) + 1))
-    assert 2 < len(sent) <= 4 + 20 * (time.monotonic() - began)
+    assert 2 < len(sent) <= 6 + 20 * (time.monotonic() - began)
     assert not frames(second)
     assert "w999" in str(sent[-1]) and "w999" in first.html and "w999" in first.text
 

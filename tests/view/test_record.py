@@ -6,7 +6,7 @@ from mel_jupyter.engine import events as e
 from mel_jupyter.engine.actions import ChangedCell, Image, Proposal, Table, VariableChange
 from mel_jupyter.engine.tasks import Task
 from mel_jupyter.view.record import page_html, record_html, record_text
-from mel_jupyter.view.runs import runs_bundle
+from mel_jupyter.view.runs import listed, runs_bundle
 from tests.view.story import Page, Story, edit, snippet
 
 MARKUP = '"><img src=x onerror=alert(1)><script>alert(1)</script> data-slot>'
@@ -63,7 +63,7 @@ def test_text_from_anywhere_stays_text(blobs):
         f"{MARKUP} [a](javascript:alert(1)) ![b](https://example.org/b.png) $\\text{{{MARKUP}}}$\n```{MARKUP}\nx\n```"
     )
     state = story.end(answer, "failed", message=MARKUP)
-    for html in (record_html(state, blobs), page_html(state, blobs), runs_bundle([state], 1)["text/html"]):
+    for html in (record_html(state, blobs), page_html(state, blobs), runs_bundle([listed(state)], 1)["text/html"]):
         page = Page(html)
         assert MARKUP in page.text
         assert not page.tags & {"img", "script", "a"}
@@ -132,7 +132,9 @@ def test_a_command_that_is_in_its_title_is_shown_once_and_a_short_snippet_is_sho
 
 
 def test_the_run_log_has_each_checklist_and_how_to_continue(story):
-    bundle = runs_bundle([story.tasks(Load="completed", Plot="pending").end(status="paused", cause="killed")], 30)
+    bundle = runs_bundle(
+        [listed(story.tasks(Load="completed", Plot="pending").end(status="paused", cause="killed"))], 30
+    )
     for text in (Page(bundle["text/html"]).text, bundle["text/plain"]):
         for expected in ("The latest 1 of 30 runs", "Ended with its kernel", "○ Plot", "☰ 1/2", "%mel resume run-1"):
             assert expected in text
