@@ -83,7 +83,13 @@ def _entry(key: object, value: object, limit: int, depth: int = 2) -> str:
 
 
 def label(column: object) -> str:
-    return clip(column, 60) if type(column) is str else literal(column, 60)
+    """In quotes where a list of names would hide part of it, as with a trailing space."""
+    is_plain = type(column) is str and column == column.strip() and column.isprintable() and "," not in column
+    return clip(str(column), 60) if is_plain else literal(column, 60)
+
+
+def count_missing(column: Any) -> int:
+    return int(column.isna().sum() if is_pandas(column) else column.null_count())
 
 
 def columns(frame: Any, most: int | None = None) -> Iterable[tuple[Any, Any]]:
@@ -189,9 +195,11 @@ def _column(column: Any, pandas: bool) -> str:
     if is_secret(column.name):
         return PLACEHOLDER
     facts = [f"starts {literal(column.head(SAMPLE_ROWS).to_list(), 200)}"]
-    if missing := int(column.isna().sum() if pandas else column.null_count()):
+    if missing := count_missing(column):
         facts.append(f"{missing:,} missing")
     ordered = column.dtype.kind in "iufM" if pandas else column.dtype.is_numeric() or column.dtype.is_temporal()
     if ordered and missing < len(column):
         facts.append(f"from {literal(column.min())} to {literal(column.max())}")
+        if column.dtype.kind != "M" if pandas else column.dtype.is_numeric():
+            facts.append(f"mean {float(column.mean()):.6g}")
     return "; ".join(facts)

@@ -5,7 +5,18 @@ from contextlib import suppress
 from typing import Any, Literal
 
 from mel_jupyter.engine.actions import ChangedCell, VariableChange
-from mel_jupyter.kernel.describe import brief, columns, dimensions, dtype_name, label, listing, literal, outline, scalar
+from mel_jupyter.kernel.describe import (
+    brief,
+    columns,
+    count_missing,
+    dimensions,
+    dtype_name,
+    label,
+    listing,
+    literal,
+    outline,
+    scalar,
+)
 from mel_jupyter.kernel.kinds import is_array, is_frame, is_pandas, is_polars
 from mel_jupyter.kernel.privacy import Share, is_secret
 from mel_jupyter.kernel.undo.data import Content, PandasState, PolarsState, same_column
@@ -13,6 +24,7 @@ from mel_jupyter.kernel.undo.snapshot import Snapshot
 from mel_jupyter.kernel.undo.states import ATTRIBUTES, MISSING, Holder
 
 MOST_CELLS = 5
+MOST_MATCHED_CELLS = 5_000_000
 Kind = Literal["made", "rebound", "changed", "deleted"]
 
 
@@ -43,7 +55,8 @@ class Difference:
 
     def _compare(self, before: Any, now: Any, snapshot: Snapshot) -> None:
         states = [state for state in snapshot.graphs.get(self.name, {}).values() if state.target is before]
-        copies = (state.copy for state in states if isinstance(state, Content | PandasState | PolarsState))
+        kept = (state for state in states if isinstance(state, Content | PandasState | PolarsState))
+        copies = (state.as_it_was() if isinstance(state, PandasState) else state.copy for state in kept)
         then = next((copy for copy in copies if copy is not None), before)
         holders = {state.access is ATTRIBUTES: state for state in states if isinstance(state, Holder)}
         same = "values changed" if snapshot.changed_in(self.name) else "same values"
@@ -93,22 +106,37 @@ class Difference:
         aligned = len(then) == len(now) and (not is_pandas(now) or then.index.equals(now.index))
         if len(then) == len(now) and not aligned:
             parts.append("rows reordered or relabelled")
+        if not aligned and (rows := _kept_rows(then, now)) is not None:
+            then, aligned = then.take(rows), True
+        distinct = len(old) == then.shape[1] and len(new) == now.shape[1]
         edits = []
-        for column in new if len(old) == then.shape[1] and len(new) == now.shape[1] else ():
-            prefix = f"{label(column)}: " if column != "" else ""
-            if column in old and old[column] != new[column]:
-                edits.append(f"{prefix}{dtype_name(old[column])} → {dtype_name(new[column])}")
-                if aligned:
-                    self._column(column, then[column].head(1000), now[column].head(1000))
-            elif column in old and aligned and (count := self._column(column, then[column], now[column])):
-                edits.append(prefix + _values_changed(count))
+        for column in (column for column in new if distinct and column in old):
+            if edit := self._edit(column, then[column], now[column], aligned):
+                edits.append(f"{label(column)}: {edit}" if column != "" else edit)
         parts += edits if len(edits) <= 6 else [*edits[:5], f"{len(edits) - 5:,} more columns changed"]
-        for sign, ours, theirs in (("+", new, old), ("−", old, new)):
+        renamed = _renamed(then, now) if aligned and distinct else {}
+        if renamed:
+            pairs = (f"{label(before)} → {label(after)}" for before, after in renamed.items())
+            parts.append(f"renamed {listing(pairs, len(renamed), 120)}")
+        for sign, ours, theirs in (("+", new, {*old, *renamed.values()}), ("−", old, {*new, *renamed})):
             if only := [label(column) for column in ours if column not in theirs]:
                 parts.append(f"{sign} {listing(only, len(only), 120)}")
         if not parts and list(old) != list(new):
             parts.append("columns reordered")
         return parts
+
+    def _edit(self, column: Any, then: Any, now: Any, aligned: bool) -> str:
+        if then.dtype != now.dtype:
+            edit = f"{dtype_name(then.dtype)} → {dtype_name(now.dtype)}"
+            if aligned:
+                self._column(column, then.head(1000), now.head(1000))
+        elif aligned and (count := self._column(column, then, now)):
+            edit = _values_changed(count)
+        else:
+            return ""
+        # A conversion that blanks what it cannot read loses data with no other sign.
+        before, after = count_missing(then), count_missing(now)
+        return f"{edit} ({before:,} → {after:,} missing)" if after > before else edit
 
     def _column(self, column: Any, then: Any, now: Any) -> int:
         """Notes a few of the cells that differ, and counts them all."""
@@ -133,6 +161,24 @@ class Difference:
     def _add_cell(self, row: str, column: Any, before: Any, after: Any) -> None:
         if not is_secret(column):
             self._cells.append(ChangedCell(row=row, column=label(column), before=literal(before), after=literal(after)))
+
+
+def _kept_rows(then: Any, now: Any) -> Any:
+    """Where each row was before a filter or a sort, or None unless the index shows that."""
+    if not is_pandas(now) or then.size > MOST_MATCHED_CELLS or then.index.nlevels > 1:
+        return None
+    is_renumbered = now.index.equals(sys.modules["pandas"].RangeIndex(len(now)))
+    if is_renumbered or then.index.names != now.index.names or not then.index.is_unique:
+        return None
+    rows = then.index.get_indexer(now.index)
+    return rows if (rows >= 0).all() else None
+
+
+def _renamed(then: Any, now: Any) -> dict[Any, Any]:
+    """The columns that kept their place and their values under a new name."""
+    old, new = set(then.columns), set(now.columns)
+    pairs = zip(then.columns, now.columns, strict=False)
+    return {a: b for a, b in pairs if a not in new and b not in old and then[a].equals(now[b])}
 
 
 def _values_changed(count: int) -> str:

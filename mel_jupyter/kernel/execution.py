@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from types import ModuleType
+from types import FunctionType, ModuleType
 from typing import Any
 
 from mel_jupyter.engine.actions import Table
@@ -12,6 +12,7 @@ from mel_jupyter.kernel.capture import Capture
 from mel_jupyter.kernel.diff import Difference
 from mel_jupyter.kernel.displays import Displays, Picture
 from mel_jupyter.kernel.job import Job
+from mel_jupyter.kernel.kinds import is_users_module
 from mel_jupyter.kernel.namespace import Namespace
 from mel_jupyter.kernel.snippet import Snippet, own_event_loop
 from mel_jupyter.kernel.tracebacks import short_traceback
@@ -60,7 +61,9 @@ class Execution:
                 self._attempt(job, snippet, displays.show_figures)
                 displays.close_figures()
             self.displays, self.displays_left_out = displays.items, displays.left_out
-        names = [name for name in snapshot.affected() if type(shell.user_ns.get(name)) is not ModuleType]
+        names = [
+            name for name in snapshot.affected() if not _is_import(shell.user_ns.get(name), name in snapshot.bindings)
+        ]
         self.differences_left_out = max(len(names) - MOST_DIFFERENCES, 0)
         self.differences = [
             Difference(name, snapshot, shell.user_ns.get(name, MISSING)) for name in names[:MOST_DIFFERENCES]
@@ -81,3 +84,9 @@ class Execution:
     def _fail(self, error: BaseException) -> None:
         if not self.error:
             self.error, self.traceback = type(error).__name__, short_traceback(error)
+
+
+def _is_import(value: Any, was_bound: bool) -> bool:
+    """An import is no change to data, unless it takes the name of something else."""
+    is_definition = type(value) is FunctionType or issubclass(type(value), type)
+    return type(value) is ModuleType or (is_definition and not was_bound and not is_users_module(value.__module__))

@@ -68,7 +68,7 @@ def result_lines(call: Call, limit: int | None) -> Iterator[str]:
         shown = f"[{display.alt or 'Figure'}]" if isinstance(display, Image) else clip(display.text, limit)
         yield indent(shown, "    ")
     for change in outcome.variables:
-        yield f"    {change.name}: {change.summary or change.kind}"
+        yield f"    {change.name}: {wording.variable_change(change)}"
     if outcome.new_cell is not None:
         yield "    Code for a new cell:\n" + indent(visible(outcome.new_cell), "      ")
 

@@ -10,6 +10,7 @@ from mel_jupyter.view.diff import diff_html, line_count
 from mel_jupyter.view.highlight import highlighted
 from mel_jupyter.view.markup import Html, el, fold, join, scroller
 from mel_jupyter.view.text import as_printed, clip, count, plain, visible
+from mel_jupyter.view.wording import variable_change
 
 _TALLEST_UNSCROLLED = 60
 _IMAGE_TYPES = ("image/png", "image/jpeg", "image/gif", "image/webp", "image/svg+xml")
@@ -87,7 +88,7 @@ def _table(table: Table, limit: int | None) -> Html:
 
 
 def variable_html(change: VariableChange) -> Html:
-    line = join(el("code", change.name), ": ", change.summary or change.kind)
+    line = join(el("code", change.name), ": ", variable_change(change))
     if not change.cells:
         return el("p.variable", line)
     head = el("tr", (el("th", name) for name in ("Row", "Column", "Before", "After")))

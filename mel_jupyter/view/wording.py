@@ -1,7 +1,7 @@
 """The words that the card, the record and the text view have in common."""
 
 from mel_jupyter.engine import events, tasks
-from mel_jupyter.engine.actions import Table
+from mel_jupyter.engine.actions import Table, VariableChange
 from mel_jupyter.engine.messages import Usage
 from mel_jupyter.engine.state import Call, Message, Notice, RunState, Step
 from mel_jupyter.view.diff import tally
@@ -109,6 +109,10 @@ def call_output(call: Call) -> str:
     for display in outcome.displays:
         output = output.replace(display.text, "", 1) if isinstance(display, Table) else output
     return output
+
+
+def variable_change(change: VariableChange) -> str:
+    return f"new {change.summary}" if change.kind == "made" else change.summary or change.kind
 
 
 def task_call_line(call: Call) -> str:

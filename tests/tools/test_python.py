@@ -155,6 +155,17 @@ def test_a_frame_is_a_table_on_the_card_and_text_for_the_model(bench, library):
             "rebound",
             "rows reordered or relabelled",
         ),
+        ("x = pd.DataFrame(data)", "x = x.dropna(); x.n *= 100", "rebound", "3 → 2 rows; n: 2 values changed"),
+        ("x = pd.DataFrame(data)", "x = x.dropna().reset_index(drop=True)", "rebound", "3 → 2 rows"),
+        ("x = pd.DataFrame(data)", "x = x.rename(columns={'n': 'm '})", "rebound", "renamed n → 'm '"),
+        ("x = pl.DataFrame(data)", "x = x.rename({'n': 'm'})", "rebound", "renamed n → m"),
+        ("x = pd.DataFrame(data)", "x['m'] = x.pop('n') + 1", "changed", "+ m; − n"),
+        (
+            "x = pd.Series(['1', 'n.d.', '1'], dtype=object)",
+            "x = pd.to_numeric(x.drop_duplicates(), errors='coerce')",
+            "rebound",
+            "3 → 2 rows; object → float64 (0 → 1 missing)",
+        ),
         ("x = pd.DataFrame(data)", "x = x.copy()", "rebound", "same values"),
         ("x = pl.DataFrame(data)", "x = x.with_columns(pl.col('age').fill_null(0))", "rebound", "age: 1 value changed"),
         ("x = pd.Series(['a', None])", "x[:] = 'b'", "changed", "2 values changed"),
@@ -163,7 +174,12 @@ def test_a_frame_is_a_table_on_the_card_and_text_for_the_model(bench, library):
         ("x = [1]", "x.append(2)", "changed", "1 → 2 items: [1, 2]"),
         ("class A: pass\nx = A(); x.a = 1", "x.b = 2", "changed", ".b = 2"),
         ("x = 1", "del x", "deleted", "deleted"),
-        ("pass", "import os; x = np.zeros((2, 3))", "made", "ndarray, 2 × 3, float64"),
+        (
+            "pass",
+            "import os; from json import dumps, JSONEncoder; x = np.zeros((2, 3))",
+            "made",
+            "ndarray, 2 × 3, float64",
+        ),
     ],
 )
 def test_the_data_diff_says_what_changed(bench, given, code, kind, summary):

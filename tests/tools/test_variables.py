@@ -26,7 +26,9 @@ def test_a_frame_shows_its_columns_and_with_samples_their_values(bench, library)
         f"import {library}; df = {library}.DataFrame({{'fare': [7.25, None, 71.5], 'password': ['hunter2'] * 3}})"
     )
     text = inspect(bench, "df")
-    assert "3 rows × 2 columns" in text and "1 missing; from 7.25 to 71.5" in text and "hunter2" not in text
+    assert (
+        "3 rows × 2 columns" in text and "1 missing; from 7.25 to 71.5; mean 39.375" in text and "hunter2" not in text
+    )
     schema = inspect(bench, "df", "schema")
     assert "fare" in schema and "7.25" not in schema
 
