@@ -4,7 +4,6 @@ import asyncio
 import builtins
 import contextvars
 import getpass
-import logging
 import queue
 import signal
 import threading
@@ -38,7 +37,6 @@ class MainThread:
         self._kernel: Any = getattr(shell, "kernel", None)
         self.can_background = hasattr(self._kernel, "io_loop")
         self._waiting: deque[tuple[Lane, Job]] = deque()
-        self._callbacks: deque[Callable[[], object]] = deque()
         self._lock = threading.Lock()
         self._occupied = 0
         self._polling = False
@@ -48,11 +46,6 @@ class MainThread:
     def lane(self) -> "Lane":
         """Call this in the run's cell, which then gets the output of the lane's jobs."""
         return Lane(self)
-
-    def call_soon(self, callback: Callable[[], object]) -> None:
-        """From any thread, have `callback` run between cells."""
-        self._callbacks.append(callback)
-        self._wake()
 
     def _wake(self) -> None:
         if self.can_background:
@@ -90,14 +83,9 @@ class MainThread:
         if not self._occupied:
             free = not self._in_cell()
             with self._occupy():
-                for _ in range(len(self._callbacks) if free else 0):
-                    try:
-                        self._callbacks.popleft()()
-                    except Exception:
-                        logging.getLogger(__name__).exception("A callback between cells failed")
                 if entry := self._take(lambda lane: free or lane._awaited > 0):
                     entry[0]._run_in_own_cell(entry[1])
-        if self.can_background and (self._waiting or self._callbacks) and not self._polling:
+        if self.can_background and self._waiting and not self._polling:
             self._polling = True
             self._kernel.io_loop.call_later(0 if entry else POLL_SECONDS, self._poll)
 

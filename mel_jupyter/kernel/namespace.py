@@ -46,9 +46,6 @@ class Namespace:
         variables = self._variables()
         return Redactor(secret_values(variables))(detail(name, variables[name], share))
 
-    def has_changes(self, run_id: str) -> bool:
-        return self.history.has_changes(run_id)
-
     def revert(self, run_id: str, direction: Direction) -> tuple[list[str], dict[str, str]]:
         """The names that were restored, and those that were left, each with the reason."""
         with on_sigint(lambda: None):  # Half an undo would be neither state.

@@ -5,7 +5,7 @@ from itertools import zip_longest
 
 from mel_jupyter.engine.actions import Outcome
 from mel_jupyter.engine.messages import ToolResult
-from mel_jupyter.store.portable import Places, without_accidents
+from mel_jupyter.store.portable import Aliases, without_accidents
 from mel_jupyter.store.recording import WITHHELD
 
 # The marker of engine/output.py. It names the whole output by its hash, where that was kept.
@@ -13,11 +13,11 @@ _CUT = re.compile(r"\n\[\.\.\. \d+ bytes left out(?:.*?([0-9a-f]{32})\.txt)?.* \
 _SHOWN_CHARS = 160
 
 
-def difference(recorded: Outcome, result: ToolResult, places: Places) -> str | None:
+def difference(recorded: Outcome, result: ToolResult, aliases: Aliases) -> str | None:
     """The first line that differs, as it was and as it is, or None if they agree."""
     if recorded.status == result.status and (recorded.status == "denied" or recorded.output == WITHHELD):
         return None
-    then, now = _plain(recorded.text, places), _plain(result.text, places)
+    then, now = _plain(recorded.text, aliases), _plain(result.text, aliases)
     if _CUT.search(then) or _CUT.search(now):
         hashes = {found for text in (then, now) for found in _CUT.findall(text) if found}
         # A path or an address in the output changes its hash too.
@@ -34,8 +34,8 @@ def difference(recorded: Outcome, result: ToolResult, places: Places) -> str | N
     return None if recorded.status == result.status else f"  recorded: {recorded.status}\n  now:      {result.status}"
 
 
-def _plain(text: str, places: Places) -> str:
-    return without_accidents(places.hide(text)).replace("\r\n", "\n")
+def _plain(text: str, aliases: Aliases) -> str:
+    return without_accidents(aliases.hide(text)).replace("\r\n", "\n")
 
 
 def _overlap(*texts: str) -> list[str]:

@@ -17,7 +17,7 @@ from mel_jupyter.models.calls import identified
 from mel_jupyter.models.difference import difference
 from mel_jupyter.settings import Settings
 from mel_jupyter.store.lesson import Lesson
-from mel_jupyter.store.portable import Places
+from mel_jupyter.store.portable import Aliases
 from mel_jupyter.store.recording import Recording, read_script
 
 _AMPLE_WINDOW = 200_000
@@ -43,7 +43,7 @@ class Replay:
     def __init__(self, name: str, window: int, turns: list[_Turn]) -> None:
         self.profile = Profile(name, window, takes_images=True)
         self._turns = turns
-        self._places = Places.around(Path.cwd())
+        self._aliases = Aliases.around(Path.cwd())
 
     @classmethod
     def open(cls, path: Path, settings: Settings) -> "Replay":
@@ -87,7 +87,7 @@ class Replay:
         raise MelError(f"{self.profile.label} has no reply to this prompt. Use one of its own, or another -m:{known}")
 
     def _words(self, prompt: str) -> list[str]:
-        return self._places.hide(prompt).split()
+        return self._aliases.hide(prompt).split()
 
     def _problem(self, cue: _Cue, request: Request) -> str | None:
         latest = _latest(request.messages)
@@ -101,7 +101,7 @@ class Replay:
         if cue.after and len(results) != len(cue.after):
             return "its results do not fit the window, so they cannot be checked against the recording."
         for call, result in zip(cue.after, results, strict=False):
-            if call.outcome and (lines := difference(call.outcome, result, self._places)):
+            if call.outcome and (lines := difference(call.outcome, result, self._aliases)):
                 title = call.proposal.title if call.proposal else call.request.name
                 return f"the result of “{title}” differs from the recording.\n{lines}"
         return None

@@ -14,7 +14,7 @@ from mel_jupyter.engine.secrets import Redactor
 from mel_jupyter.models.calls import identified
 from mel_jupyter.settings import mel_home
 from mel_jupyter.store.files import write_private
-from mel_jupyter.store.portable import Places, without_accidents
+from mel_jupyter.store.portable import Aliases, without_accidents
 
 LARGEST_SHELF_BYTES = 8_000_000
 _ROOT = "<mel:workspace>"
@@ -31,7 +31,7 @@ class Rerun:
         self._identity = f"{identity} {model.profile.label}"
         self._folder = folder
         self._root = root
-        self._places = Places({root: _ROOT})
+        self._aliases = Aliases({root: _ROOT})
         self._fresh = fresh
         self._redact = redact
         self._digest = cache(self._digest_of)
@@ -56,7 +56,7 @@ class Rerun:
         return self._sign(self._tools[1] + b"".join(map(self._digest, texts)))
 
     def _digest_of(self, text: str) -> bytes:
-        return hashlib.sha256(without_accidents(self._places.hide(text)).encode(errors="replace")).digest()
+        return hashlib.sha256(without_accidents(self._aliases.hide(text)).encode(errors="replace")).digest()
 
     def _sign(self, data: bytes) -> str:
         return hmac.digest(self._secret, data, "sha256")[:16].hex()
@@ -85,7 +85,7 @@ class Rerun:
         text = reply.model_dump_json(exclude_defaults=True)
         if self._redact.finds(text) or _ROOT in text:
             return
-        text = self._places.hide(text)
+        text = self._aliases.hide(text)
         self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         with open(path, "ab", buffering=0, opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
             if file.tell() > LARGEST_SHELF_BYTES:

@@ -15,7 +15,7 @@ from mel_jupyter.engine.state import RunState
 from mel_jupyter.errors import MelError
 from mel_jupyter.kernel.undo import Direction
 from mel_jupyter.options import Parser, split_words, suggestion
-from mel_jupyter.session import config, doctor, export, preview, schedules, turns
+from mel_jupyter.session import config, doctor, export, play, preview, schedules, turns
 from mel_jupyter.session.conversation import since_summary
 from mel_jupyter.session.driver import Driver
 from mel_jupyter.session.revert import can_revert, describe, revert
@@ -92,7 +92,7 @@ def _export(session: Session, given: Namespace) -> None:
 
 
 def _play(session: Session, given: Namespace) -> None:
-    export.play(session, given.file, step=given.step)
+    play.play(session, given.file, step=given.step)
 
 
 def _rules(session: Session, given: Namespace) -> None:

@@ -24,7 +24,7 @@ def without_accidents(text: str) -> str:
     return text
 
 
-class Places:
+class Aliases:
     """Folders, and what to write in place of each. They are also found inside JSON, and inside JSON inside JSON."""
 
     def __init__(self, names: Mapping[Path, str]) -> None:
@@ -37,7 +37,7 @@ class Places:
         self._patterns = [(_whole(text), spellings[text]) for text in sorted(spellings, key=len, reverse=True)]
 
     @classmethod
-    def around(cls, cwd: Path) -> "Places":
+    def around(cls, cwd: Path) -> "Aliases":
         """Paths inside the workspace become relative, so that they work in a copy of it."""
         names = {Path.home(): "~", Path(sys.base_prefix): "<python>", Path(sys.prefix): "<python>"}
         if cwd.is_absolute():

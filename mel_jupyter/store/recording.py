@@ -5,11 +5,10 @@ import json
 import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import cache
 from pathlib import Path
 from typing import Any
 
-from pydantic import TypeAdapter, ValidationError
+from pydantic import ValidationError
 
 from mel_jupyter.engine import events as e
 from mel_jupyter.engine.actions import Image
@@ -21,7 +20,8 @@ from mel_jupyter.errors import MelError
 from mel_jupyter.store import lesson
 from mel_jupyter.store.blobs import blob_name
 from mel_jupyter.store.files import write_private
-from mel_jupyter.store.portable import Places
+from mel_jupyter.store.journal import event_adapter
+from mel_jupyter.store.portable import Aliases
 
 FORMAT = 1
 LARGEST_BYTES = 200_000_000
@@ -74,7 +74,7 @@ def write_recording(path: Path, runs: Sequence[Sequence[e.Event]], blobs: Blobs)
 
 def _portable(run: Sequence[e.Event]) -> Iterator[dict[str, Any]]:
     state = fold(run)
-    places, redact = Places.around(Path(state.started.cwd)), Redactor(secrets_in(os.environ))
+    aliases, redact = Aliases.around(Path(state.started.cwd)), Redactor(secrets_in(os.environ))
     private = {
         id(call.outcome) for call in state.all_calls() if call.proposal and call.proposal.effect == "private_read"
     }
@@ -84,7 +84,7 @@ def _portable(run: Sequence[e.Event]) -> Iterator[dict[str, Any]]:
             return {clean(key): clean(item) for key, item in value.items()}
         if isinstance(value, list):
             return [clean(item) for item in value]
-        return places.hide(redact(value)) if isinstance(value, str) else value
+        return aliases.hide(redact(value)) if isinstance(value, str) else value
 
     def dump(event: e.Event) -> dict[str, Any]:
         if isinstance(event, e.Nested):
@@ -151,18 +151,13 @@ def _take(line: str, recording: Recording, state: RunState | None) -> RunState |
             if recording.blobs.put(base64.b64decode(data, validate=True), Path(name).suffix) != name:
                 raise ValueError(name)
             return state
-    event = _events().validate_json(line)
+    event = event_adapter().validate_json(line)
     if isinstance(event, e.Started) or state is None:
         recording.runs.append([event])
         return fold([event])
     apply(state, event)
     recording.runs[-1].append(event)
     return state
-
-
-@cache
-def _events() -> TypeAdapter[e.Event]:
-    return TypeAdapter(e.Event)
 
 
 def _json(line: str) -> Any:

@@ -77,9 +77,10 @@ def test_an_interrupt_while_idle_ends_serve_and_the_lane_can_be_served_again(ben
     assert future.result() == "wound down"
 
 
-def test_without_a_kernel_callbacks_wait_for_the_end_of_a_cell(bench):
+def test_without_a_kernel_unserved_work_waits_for_the_end_of_a_cell(bench):
     called = []
-    bench.main.call_soon(lambda: called.append(1))
+    asyncio.run_coroutine_threadsafe(bench.main.lane().call(lambda: called.append(1)), bench.loop)
+    asyncio.run_coroutine_threadsafe(asyncio.sleep(0), bench.loop).result()
     assert not bench.main.can_background and not called
     bench.given("pass")
     assert called == [1]
@@ -177,12 +178,11 @@ def test_a_background_snippet_waits_for_a_cell_that_awaits_and_keeps_its_output_
         "from IPython.display import HTML\norder = []; lane = bench.main.lane(); bench.main.lane = lambda: lane"
     )
     second = kernel.run(
-        f"bench.start({code!r}); del bench.main.lane; bench.main.call_soon(lambda: order.append('callback'))\n"
-        "await asyncio.sleep(0.3); order.append('cell'); print('mine')"
+        f"bench.start({code!r}); del bench.main.lane\nawait asyncio.sleep(0.3); order.append('cell'); print('mine')"
     )
     status, output = when_background_ends(kernel)
     assert (status, output.splitlines()[0]) == ("ok", "theirs") and "mine" not in output
-    assert kernel.value("(order[0], sorted(order[1:]))") == ("cell", ["callback", "snippet"])
+    assert kernel.value("order") == ["cell", "snippet"]
     assert (second.stdout, second.outputs, first.html) == ("mine\n", [], "<i>rich</i>")
 
 

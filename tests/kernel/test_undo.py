@@ -109,7 +109,6 @@ def test_reading_changes_nothing(bench):
     outcome = bench.ok("df.describe(), df.values, df.T, g.n.sum(), ds.age.mean(), ds.sel(index=0), p.sum(), box.items")
     assert outcome.variables == ()
     assert bench.undo() == ([], {})
-    assert not bench.namespace.has_changes("run")
 
 
 def test_a_module_of_the_users_is_followed(bench, work, monkeypatch):
@@ -249,7 +248,7 @@ def test_an_array_over_the_budget_is_named_only_if_it_changed(bench):
     bench.settings = Settings(undo_mb=1)
     bench.given(IMPORTS + "big = np.zeros(1_000_000); x = 1")
     bench.ok("big.sum()")
-    assert not bench.namespace.has_changes("run")
+    assert bench.undo() == ([], {})
     bench.ok("big[5] = 1; x = 2")
     restored, left = bench.undo()
     assert restored == ["x"] and "undo_mb" in left["big"]

@@ -11,7 +11,7 @@ from mel_jupyter.engine.output import Output, cap
 from mel_jupyter.engine.secrets import Redactor
 from mel_jupyter.errors import MelError
 from mel_jupyter.models.difference import difference
-from mel_jupyter.store.portable import Places
+from mel_jupyter.store.portable import Aliases
 from mel_jupyter.store.recording import Figures
 from tests.session.scripts import plan, python
 from tests.support.kernel import Kernel
@@ -90,7 +90,7 @@ def test_a_lesson_with_no_prompt_answers_any(work, connect_to):
 
 def differ(recorded, now):
     result = ToolResult(ToolCall(id="a", name="f", arguments="{}"), now)
-    return difference(Outcome(output=recorded), result, Places({Path("/srv/class"): "."}))
+    return difference(Outcome(output=recorded), result, Aliases({Path("/srv/class"): "."}))
 
 
 def test_a_difference_shows_its_line_and_place():

@@ -12,7 +12,7 @@ from mel_jupyter.engine.fold import fold
 from mel_jupyter.engine.messages import Reply, ToolCall
 from mel_jupyter.errors import MelError
 from mel_jupyter.store import recording
-from mel_jupyter.store.portable import Places
+from mel_jupyter.store.portable import Aliases
 from mel_jupyter.store.recording import Figures, read_recording, write_recording
 
 SECRET = "sk-live-0123456789"
@@ -73,7 +73,7 @@ def test_nothing_private_is_in_it(exported, work):
 
 
 def test_only_a_whole_folder_name_is_replaced():
-    hide = Places({Path("/srv/a"): ".", Path("/"): "!"}).hide
+    hide = Aliases({Path("/srv/a"): ".", Path("/"): "!"}).hide
     assert (
         hide('/srv/a/x "/srv/a" /srv/ab /srv/a.csv /old/srv/a \\n/srv/a')
         == './x "." /srv/ab /srv/a.csv /old/srv/a \\n.'

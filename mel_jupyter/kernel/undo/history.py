@@ -89,9 +89,6 @@ class History:
         self._dropped: dict[str, dict[str, str]] = {}
         self._budget = 0
 
-    def has_changes(self, run_id: str) -> bool:
-        return run_id in self._runs or run_id in self._dropped
-
     @contextmanager
     def recording(self, run_id: str, codes: Iterable[types.CodeType], budget: int) -> Iterator[Snapshot]:
         """Run `codes` inside this. The snapshot shows their changes once it is left."""
