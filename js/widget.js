@@ -85,6 +85,8 @@ class Card {
   receive({ step, html, number, whole, patch, facts }) {
     if (step) return this.views.forEach((view) => view.showStep(step, html));
     if (!whole && this.number === null) return;
+    // Colab adds the listener from `listenDirectly` to anywidget's own, so each frame comes twice.
+    if (this.number !== null && number <= this.number) return;
     if (!whole && number - 1 !== this.number) {
       this.number = null;
       return this.greet();

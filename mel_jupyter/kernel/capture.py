@@ -16,6 +16,7 @@ from contextvars import ContextVar, copy_context
 from typing import Any, NoReturn
 
 from mel_jupyter.engine.tool import Write
+from mel_jupyter.system import before_fork, users_shell, wait_status
 
 _ABSENT = object()
 _CHUNK_BYTES = 1 << 16
@@ -31,8 +32,7 @@ def _before_fork() -> None:
         _active[-1].pipe()
 
 
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(before=_before_fork)
+before_fork(_before_fork)
 
 
 def _no_input(*_: object, **__: object) -> NoReturn:
@@ -66,7 +66,7 @@ class Capture(ExitStack):
             self.divert(stream, "flush", lambda _: None)
         self.divert(threading.Thread, "start", self._start_thread)
         self.divert(subprocess.Popen, "__init__", self._start_process)
-        self.divert(os, "system", lambda _, command: self._run(command) << (8 if os.name == "posix" else 0))
+        self.divert(os, "system", lambda _, command: wait_status(self._run(command)))
         self.divert(builtins, "input", _no_input)
         self.divert(getpass, "getpass", _no_input)
         # The usual text names the cell's file, which differs from kernel to kernel.
@@ -160,8 +160,7 @@ class Capture(ExitStack):
 
     def _shell_escape(self, command: str) -> None:
         """`!command`. IPython's own waits on a terminal, keeps all the output in memory and swallows interrupts."""
-        shell = os.environ.get("SHELL") if os.name == "posix" else None
-        status = self._shell.user_ns["_exit_code"] = self._run(self._shell.var_expand(command, depth=1), shell)
+        status = self._shell.user_ns["_exit_code"] = self._run(self._shell.var_expand(command, depth=1), users_shell())
         if status:
             self.write(f"[exit status {status}]\n")
 

@@ -1,26 +1,18 @@
 """One piece of work for the main thread, and how it is interrupted."""
 
 import asyncio
-import signal
-import sys
 import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, TypeVar
 
+from mel_jupyter.system import interrupt_main_thread
+
 Result = TypeVar("Result")
 CLEAN_UP_SECONDS = 1.0
 """How long code is left in peace after its first interrupt."""
 REPEAT_SECONDS = 0.05
-
-
-def _signal_main_thread() -> None:
-    # Both wake a sleeping main thread, which `_thread.interrupt_main` does not.
-    if sys.platform == "win32":
-        signal.raise_signal(signal.SIGINT)
-    else:
-        signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGINT)
 
 
 class Job:
@@ -109,7 +101,7 @@ class Job:
             if not self._running:
                 return
             if time.monotonic() >= self._quiet_until:
-                _signal_main_thread()
+                interrupt_main_thread()
         self._loop.call_later(REPEAT_SECONDS, self._insist)
 
     def _on_loop(self, callback: Callable[..., object], *arguments: object) -> None:

@@ -1,5 +1,6 @@
 """Puts the notebook into a few KB. The same notebook always gives the same words, as they key recorded replies."""
 
+import linecache
 import re
 import sys
 import traceback
@@ -43,11 +44,10 @@ class Onlooker:
         cells = self._shell.history_manager.input_hist_raw
         last = next((number for number in reversed(range(len(cells))) if _is_users(cells[number])), None)
         files = [frame.f_code.co_filename for frame, _ in traceback.walk_tb(error.__traceback__)] if error else []
-        return (
-            error
-            if any(self._shell.compile.format_code_name(file) == ("Cell", f"In[{last}]") for file in files)
-            else None
-        )
+        if not last:
+            return None
+        parsed = self._shell.history_manager.input_hist_parsed[last].strip()
+        return error if any("".join(linecache.getlines(file)).strip() == parsed for file in files) else None
 
     def scene(self, variables: Mapping[str, Any], share: privacy.Share) -> Scene:
         redact = Redactor(privacy.secret_values(variables))

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable, Iterable
+from copy import deepcopy
 from typing import Any
 
 from xxhash import xxh3_128
@@ -96,6 +97,15 @@ class Content(Layout):
         _plain(self.target)[...] = self.copy
         self.target.flags.writeable = writeable
 
+    def as_it_was(self, view: Any) -> Any:
+        """The part of the copy that stands for this view of the target. With no such part, the view itself."""
+        if self.copy is None or view is self.target:
+            return view if self.copy is None else self.copy
+        if not self.target.flags.forc or view.dtype != self.copy.dtype or not view.size:
+            return view
+        start = (view.ctypes.data - self.target.ctypes.data) // view.itemsize
+        return sys.modules["numpy"].lib.stride_tricks.as_strided(self.copy.ravel("K")[start:], view.shape, view.strides)
+
 
 def buffers_of(values: Any) -> list[Any]:
     """The NumPy arrays behind a pandas array. One from Arrow has none, and is never written in place."""
@@ -152,6 +162,15 @@ class PandasState(State):
             for buffer in buffers_of(values):
                 # `.array` and `copy=False` get round copy-on-write, so what is cheap to copy is copied anyway.
                 yield buffer, not protected or buffer.nbytes <= SMALL_BYTES, is_array(values) and values.dtype == object
+
+    def as_it_was(self) -> Any:
+        """In pandas 2, an edit in place shows in the shallow copy too, so this reads the arrays' own copies."""
+        pairs = zip((buffer for buffer, _, _ in self.buffers()), self.parts, strict=True)
+        saved = {id(buffer): part.as_it_was(buffer) if isinstance(part, Content) else buffer for buffer, part in pairs}
+        frame = self.copy.copy(deep=False)
+        for block, values in zip(frame._mgr.blocks, self._arrays, strict=True):
+            block.values = deepcopy(values, saved) if buffers_of(values) else values
+        return frame
 
     def memory(self) -> tuple[int, int]:
         arrow = sum(values.nbytes for values in self._arrays if hasattr(values, "_pa_array"))

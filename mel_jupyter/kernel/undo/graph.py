@@ -38,7 +38,9 @@ _DATA_PACKAGES = {
     *("argparse", "collections", "types", "abc", "typing", "pydantic", "numpy", "pandas", "xarray"),
     *("scipy", "sklearn", "statsmodels", "patsy", "networkx", "imblearn"),
 }
-_UNCHANGING_PACKAGES = {"datetime", "decimal", "fractions", "uuid", "pathlib", "zoneinfo", "dateutil", "pytz", "typing"}
+_UNCHANGING_PACKAGES = {
+    *("datetime", "decimal", "fractions", "uuid", "pathlib", "zoneinfo", "dateutil", "pytz", "typing", "dataclasses"),
+}
 _UNCHANGING = (
     *(types.ModuleType, types.CodeType, types.EllipsisType, types.NotImplementedType, types.GenericAlias),
     *(types.GetSetDescriptorType, types.MemberDescriptorType, types.MethodDescriptorType, types.WrapperDescriptorType),
