@@ -2,8 +2,10 @@
 
 import argparse
 import difflib
+import os
 import re
 from dataclasses import dataclass, fields
+from pathlib import Path
 from typing import Any, NoReturn
 
 from mel_jupyter.errors import MelError
@@ -96,6 +98,12 @@ class Parser(argparse.ArgumentParser):
 def split_words(line: str) -> list[str]:
     """Quotes group words. A backslash is plain, so that Windows paths work."""
     return [_unquote(word) for word in _WORD.findall(line)]
+
+
+def typed_path(text: str) -> Path:
+    if "\0" in text:
+        raise MelError(f"{text!r} is not a path, as it holds a NUL character. Type it again.")
+    return Path(os.path.expanduser(text))  # noqa: PTH111 (pathlib raises on `~$book.xlsx`)
 
 
 def _unquote(word: str) -> str:

@@ -1,6 +1,5 @@
 """Settings come from `%mel config`, then the environment, then `$MEL_HOME/config.toml`; never from a workspace."""
 
-import difflib
 import os
 import tomllib
 from pathlib import Path
@@ -11,6 +10,7 @@ from pydantic import Field, PositiveFloat, PositiveInt, SecretStr, ValidationErr
 from pydantic_settings import BaseSettings, InitSettingsSource, PydanticBaseSettingsSource, SettingsConfigDict
 
 from mel_jupyter.errors import MelError
+from mel_jupyter.options import suggestion
 
 # Resolved once, so that a relative MEL_HOME does not follow `%cd` into a workspace.
 _START = Path.cwd()
@@ -59,17 +59,23 @@ class Settings(BaseSettings):
 
 
 def load_settings(**overrides: Any) -> Settings:
+    # pydantic-settings would take a name such as `_env_file` for an option of its own.
+    if unknown := [key for key in overrides if key not in Settings.model_fields]:
+        raise _no_such_setting(unknown[0])
     try:
         return Settings(**overrides)
     except ValidationError as error:
         problem = error.errors()[0]
         key = str(problem["loc"][0])
         if key not in Settings.model_fields:
-            close = difflib.get_close_matches(key, Settings.model_fields, 1) or Settings.model_fields
-            raise MelError(f"There is no setting named {key}. Did you mean {' or '.join(close)}?") from None
+            raise _no_such_setting(key) from None
         raise MelError(
             f"Bad value for {key}: {problem['msg']}. Correct MEL_{key.upper()}, or {key} in {config_path()}."
         ) from None
+
+
+def _no_such_setting(key: str) -> MelError:
+    return MelError(f"There is no setting named {key}. {suggestion(key, list(Settings.model_fields))}")
 
 
 def _read_config() -> dict[str, Any]:

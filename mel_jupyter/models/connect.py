@@ -10,6 +10,7 @@ from mel_jupyter.engine.secrets import Redactor
 from mel_jupyter.errors import MelError
 from mel_jupyter.models.endpoint import DEFAULT_MODELS, KEY_VARIABLES, endpoint_for
 from mel_jupyter.models.warming import warm
+from mel_jupyter.options import typed_path
 from mel_jupyter.settings import Settings
 
 __all__ = ["NO_MODEL_HELP", "connect", "default_spec", "warm"]
@@ -47,7 +48,7 @@ async def connect(
     if kind == "replay":
         from mel_jupyter.models.replay import Replay
 
-        return await asyncio.to_thread(Replay.open, Path(name).expanduser(), settings)
+        return await asyncio.to_thread(Replay.open, typed_path(name), settings)
 
     from mel_jupyter.models.rerun import Rerun
 

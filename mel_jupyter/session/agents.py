@@ -76,7 +76,7 @@ class Instructions:
             if text.startswith("---") and not match:
                 raise ValueError("its front matter has no closing ---")
             front = _FrontMatter.model_validate((match and yaml.safe_load(match[1])) or {})
-        except (yaml.YAMLError, ValueError) as error:
+        except Exception as error:  # PyYAML lets other kinds through, as for `!!bool x` and deep nesting.
             reason = str(error)
             if isinstance(error, ValidationError):
                 reason = "; ".join(": ".join([*map(str, item["loc"]), item["msg"]]) for item in error.errors())

@@ -1,7 +1,7 @@
 """Puts a model, tools, instructions and limits together into a loop."""
 
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 from mel_jupyter.engine import events as e
@@ -78,7 +78,11 @@ class Assembly:
             self.log.emit(e.Noticed(text=problem))
         if model.profile.tools is not None:
             names -= BUILT_IN - model.profile.tools - {PAST_RUNS}
-        team = Team(rig, tools, files.agents, self.connect, partial(self.lane.call, self.look), files.general, names)
+        agents = files.agents
+        if spec.partition(":")[0] in ("replay", "local"):
+            # These two promise that nothing leaves the machine, which a workspace's file must not take back.
+            agents = {name: replace(helper, model=None) for name, helper in agents.items()}
+        team = Team(rig, tools, agents, self.connect, partial(self.lane.call, self.look), files.general, names)
         return team.loop(self.log, model, agent, history)
 
     def built_in_tools(self) -> list[Tool]:

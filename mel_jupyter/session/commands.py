@@ -5,7 +5,6 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import islice
-from pathlib import Path
 from typing import Any
 
 from IPython.display import display
@@ -14,7 +13,7 @@ from mel_jupyter.engine import events as e
 from mel_jupyter.engine.state import RunState
 from mel_jupyter.errors import MelError
 from mel_jupyter.kernel.undo import Direction
-from mel_jupyter.options import Parser, split_words, suggestion
+from mel_jupyter.options import Parser, split_words, suggestion, typed_path
 from mel_jupyter.session import config, doctor, export, play, preview, schedules, turns
 from mel_jupyter.session.conversation import since_summary
 from mel_jupyter.session.driver import Driver
@@ -40,8 +39,15 @@ def _choose(session: Session, name: str | None, purpose: str, *fits: Callable[[R
 
 
 def _resume(session: Session, given: Namespace) -> None:
-    ended = _choose(session, given.run, "resume", lambda state: not state.active and state.status != "completed", bool)
-    session.resume(ended, auto=given.auto)
+    newer_requests: set[str] = set()
+
+    def is_left_over(state: RunState) -> bool:
+        """Not where its cell was run again, as resuming it would do the job twice."""
+        made_again = state.started.prompt in newer_requests
+        newer_requests.add(state.started.prompt)
+        return not (made_again or state.active or state.status == "completed")
+
+    session.resume(_choose(session, given.run, "resume", is_left_over, bool), auto=given.auto)
 
 
 def _runs(session: Session, given: Namespace) -> None:
@@ -141,10 +147,10 @@ _COMMANDS = {
         "[RUN] [-o FILE]",
         "code (a cell, .py, .ipynb), the record (.html) or a recording (.jsonl)",
         _export,
-        {**_RUN, "-o --output": {"type": Path}},
+        {**_RUN, "-o --output": {"type": typed_path}},
     ),
     "play": _Command(
-        "FILE [--step]", "show a recording; executes nothing", _play, {"file": {"type": Path}, "--step": _FLAG}
+        "FILE [--step]", "show a recording; executes nothing", _play, {"file": {"type": typed_path}, "--step": _FLAG}
     ),
     "rules": _Command(
         "[revoke N]",
@@ -192,7 +198,7 @@ def run_command(session: Session, name: str, words: list[str]) -> None:
 
 
 def completions(line: str) -> list[str] | None:
-    _, name, *rest = [*line.split(), ""] if line.endswith(" ") else line.split()
+    _, name, *rest = [*line.split(), ""] if line[-1].isspace() else line.split()
     if not rest:
         return list(_COMMANDS)
     if name == "config" and not rest[-1].startswith("-"):

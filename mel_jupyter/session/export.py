@@ -21,7 +21,7 @@ def export(session: Session, driver: Driver, path: Path | None, *, alone: bool) 
     if path is None:
         session.kit.shell.set_next_input(code_export.as_cell([state]))
         return
-    path, runs = path.expanduser(), [state] if alone else _chain(session, state)
+    runs = [state] if alone else _chain(session, state)
     writers: dict[str, Callable[[], object]] = {
         ".py": lambda: path.write_bytes(code_export.as_script(runs).encode()),
         ".ipynb": lambda: path.write_bytes(code_export.as_notebook(runs).encode()),

@@ -18,7 +18,7 @@ from mel_jupyter.view.record import record_text
 
 
 def play(session: Session, path: Path, *, step: bool) -> None:
-    recording, earlier = read_recording(path.expanduser()), list[RunState]()
+    recording, earlier = read_recording(path), list[RunState]()
     cell = Cell.current(session.kit.shell)
     for events in recording.runs:
         state = fold(events)

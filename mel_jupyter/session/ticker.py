@@ -10,6 +10,8 @@ from apscheduler.schedulers.asyncio import AsyncIOScheduler
 from mel_jupyter.session.timetable import Timetable
 from mel_jupyter.store.schedules import Schedule, Schedules
 
+_RECHECK_SECONDS = 30
+
 
 class Ticker:
     def __init__(
@@ -24,6 +26,7 @@ class Ticker:
         self._running: dict[str, asyncio.Task[None]] = {}
         self._scheduler = AsyncIOScheduler(event_loop=loop, timezone=UTC)
         self._scheduler.start()
+        loop.call_soon_threadsafe(self._recheck)
 
     def watch(self, schedule: Schedule) -> None:
         self._scheduler.add_job(
@@ -35,6 +38,11 @@ class Ticker:
             coalesce=True,
             misfire_grace_time=None,
         )
+
+    def _recheck(self) -> None:
+        """APScheduler's timer stands still while a laptop sleeps, which would make a tick late by as long."""
+        self._scheduler.wakeup()
+        asyncio.get_running_loop().call_later(_RECHECK_SECONDS, self._recheck)
 
     async def _tick(self, name: str) -> None:
         if name not in self._store.ids():

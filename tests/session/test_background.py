@@ -137,3 +137,15 @@ def test_a_schedule_does_not_follow_its_kernel_into_another_folder(notebook, ser
     assert not server.requests
     kernel.run("%cd -")
     kernel.wait_for(lambda: server.requests)
+
+
+def test_a_sub_agent_in_a_replay_does_not_turn_to_its_own_model(notebook, server, work):
+    (work / "agents").mkdir()
+    (work / "agents/counter.md").write_text("---\nmodel: openai-chat:scripted\n---\nYou count.")
+    (work / "lesson.toml").write_text(
+        '[[reply]]\nprompt = "go"\nspawn_agent = {task = "count", agent = "counter"}\n'
+        '[[reply]]\ntext = "Done."\n[[reply]]\nprompt = "count"\ntext = "Three."'
+    )
+    server.respond = lambda request: reply("From the server.")
+    assert notebook().run("%agent --auto -m replay:lesson.toml go").error == ""
+    assert not server.requests

@@ -1,6 +1,10 @@
+import asyncio
+import time
 from contextlib import suppress
 from datetime import datetime
+from functools import partial
 from itertools import pairwise
+from unittest.mock import Mock
 from zoneinfo import ZoneInfo
 
 import pytest
@@ -8,8 +12,9 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from mel_jupyter.errors import MelError
+from mel_jupyter.session import ticker
 from mel_jupyter.session.timetable import Timetable, parse_interval
-from mel_jupyter.store.schedules import Schedule
+from mel_jupyter.store.schedules import Schedule, Schedules
 
 ZONE = "America/New_York"
 
@@ -77,3 +82,21 @@ def test_any_cron_expression_ticks_forwards_or_is_refused(cron):
 def test_any_interval_is_in_range_or_is_refused(text):
     with suppress(MelError):
         assert 1 <= parse_interval(text) <= 366 * 86_400
+
+
+def test_a_tick_that_came_due_while_the_machine_slept_fires_on_waking(monkeypatch):
+    schedule = Schedule(id="s", prompt="p", timezone=ZONE, created=time.time(), cwd=".", kernel="k", every=3600)
+    Schedules().change("s", lambda _: schedule)
+    monkeypatch.setattr(ticker, "_RECHECK_SECONDS", 0.01)
+
+    async def sleep_and_wake():
+        fired = asyncio.Queue()
+        ticker.Ticker(asyncio.get_running_loop(), bool, fired.put).watch(schedule)
+        await asyncio.sleep(0)
+        # The wall clock moves on in sleep, and the loop's own clock does not.
+        later = schedule.created + 7200
+        monkeypatch.setattr(ticker, "time", Mock(time=lambda: later))
+        monkeypatch.setattr("apscheduler.schedulers.base.datetime", Mock(now=partial(datetime.fromtimestamp, later)))
+        return await asyncio.wait_for(fired.get(), 30)
+
+    assert asyncio.run(sleep_and_wake()).id == "s"

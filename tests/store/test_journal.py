@@ -2,6 +2,7 @@ import json
 import os
 import stat
 import subprocess
+from contextlib import suppress
 from pathlib import Path
 from unittest.mock import Mock
 
@@ -9,11 +10,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from mel_jupyter.engine import context
 from mel_jupyter.engine import events as e
+from mel_jupyter.engine.stepper import request_at
 from mel_jupyter.errors import MelError
 from mel_jupyter.settings import load_settings
 from mel_jupyter.store.rules import Rules
 from mel_jupyter.store.runs import RunStore, load, new_run_id
+from mel_jupyter.view.record import record_html, record_text
 from tests.engine.harness import Harness, call, plan
 
 
@@ -185,3 +189,16 @@ def test_events_held_for_a_full_disk_never_overwrite_another_kernels(store, even
     with pytest.raises(OSError, match="another kernel"):
         first.commit(durable=False)
     assert list(reread(store, first).read()) == events
+
+
+@given(st.data())
+def test_events_in_any_order_are_refused_or_can_be_shown_and_sent(store, events, data):
+    """Whole lines that are each valid, as a merge of two copies could leave them."""
+    moves = data.draw(st.lists(st.tuples(*[st.integers(1, len(events) - 1)] * 2), max_size=4))
+    mixed = list(events)
+    for source, target in moves:
+        mixed.insert(target, mixed.pop(source))
+    with suppress(MelError):
+        state = load(reread(store, write(store, mixed)))
+        assert record_html(state, store.blobs)
+        assert "Do the job" in record_text(state) + context.as_text(request_at([state]))
