@@ -50,8 +50,7 @@ class Loop:
         state, guard = self._log.state, self.dispatcher.guard
         taken = 0
         while True:
-            if step := self._last_round():
-                await self.dispatcher.finish(step)
+            if step := await self.finish_round():
                 if not step.calls and not state.inbox and not self._needs_more(step):
                     return
                 if taken:
@@ -67,9 +66,13 @@ class Loop:
             self._resize_results()
             taken += 1
 
-    def _last_round(self) -> Step | None:
+    async def finish_round(self) -> Step | None:
+        """Carry out the open calls of this turn's last reply, and return its step."""
         state = self._log.state
-        return state.steps[-1] if len(state.steps) > state.turn_start and state.steps[-1].reply else None
+        if len(state.steps) <= state.turn_start or not state.steps[-1].reply:
+            return None
+        await self.dispatcher.finish(step := state.steps[-1])
+        return step
 
     def _needs_more(self, step: Step) -> bool:
         """A reply with no calls ends the turn, unless it gets a word that sends the model back to work."""

@@ -20,15 +20,17 @@ from mel_jupyter.errors import MelError
 from mel_jupyter.kernel.main_thread import on_sigint
 from mel_jupyter.kernel.tap import tap
 from mel_jupyter.models.connect import default_spec, warm
-from mel_jupyter.options import Options, suggestion
+from mel_jupyter.options import Options, suggestion, typed_path
 from mel_jupyter.session import turns
 from mel_jupyter.session.agents import Instructions
+from mel_jupyter.session.assembly import Assembly
 from mel_jupyter.session.conversation import Conversation, since_summary
 from mel_jupyter.session.driver import Driver, Work
 from mel_jupyter.session.handle import Run
 from mel_jupyter.session.host import Cell
 from mel_jupyter.session.kit import Kit
 from mel_jupyter.session.registry import Registry
+from mel_jupyter.session.revert import can_revert, revert
 from mel_jupyter.settings import Settings, load_settings
 from mel_jupyter.store.runs import new_run_id
 from mel_jupyter.view.card import owns_comm
@@ -108,7 +110,14 @@ class Session:
         # As a new execution of the same cell, so that it takes the old turn's place.
         cell = replace(cell, execution=new_run_id(), announces_end=False)
         start = partial(self.start, started.prompt, again, cell=cell)
-        driver.from_card(lambda parts: parts.lane.call(start), as_turn=False)
+
+        async def start_over(parts: Assembly) -> None:
+            # The model is not told of the old turn, and would convert a converted column again.
+            if can_revert(driver.state, "undo"):
+                await revert(parts, "undo")
+            await parts.lane.call(start)
+
+        driver.from_card(start_over, as_turn=False)
 
     def check(self, prompt: str, options: Options) -> None:
         if threading.current_thread() is not threading.main_thread():
@@ -123,8 +132,8 @@ class Session:
     def _attachment(self, name: str, settings: Settings) -> str | Path:
         with suppress(KeyError):
             return f"Attached variable {name}:\n{self.kit.namespace.describe(name, settings.share)}"
-        if Path(name).expanduser().exists():
-            return Path(name).expanduser()
+        if (path := typed_path(name)).exists():
+            return path
         names = sorted(self.kit.namespace.names())[:20]
         raise MelError(f"--with {name}: no variable or file has that name. {suggestion(name, names) if names else ''}")
 

@@ -43,13 +43,16 @@ async def resumption(parts: Assembly, history: Sequence[RunState], *, new_kernel
         await request(parts, history, state.started.prompt)
         return
     if new_kernel:
-        scene = await parts.lane.call(parts.look)
-        gone = sorted(_names_known([*history, state]) - await parts.lane.call(parts.kit.namespace.names))
-        listed = f" These variables are gone: {', '.join(gone)}." if gone else ""
-        parts.log.emit(e.Noticed(text=f"This is a new kernel.{listed}"))
-        note = f"The kernel was restarted, and this run has been resumed.{listed} Make again only what you still need."
-        parts.log.emit(e.Said(kind="note", text=note, scene=scene))
-    await (await parts.loop(history)).run()
+        losses = _losses(history, state, await parts.lane.call(parts.kit.namespace.names))
+        parts.log.emit(e.Noticed(text=f"This is a new kernel.{losses}"))
+        note = f"The kernel was restarted, and this run has been resumed.{losses} Make again only what you still need."
+        parts.log.emit(e.Said(kind="note", text=note))
+    loop = await parts.loop(history)
+    if new_kernel:
+        # The model reads the scene after the results of the calls that were still open, so it has to be as late.
+        await loop.finish_round()
+        parts.log.emit(e.Said(kind="note", text="That is the kernel now.", scene=await parts.lane.call(parts.look)))
+    await loop.run()
 
 
 async def suggestion(parts: Assembly, history: Sequence[RunState], key: str, *, answered: bool) -> None:
@@ -76,6 +79,16 @@ def _drop_open_calls(log: Log) -> None:
         if call.outcome is None:
             outcome = prompts.UNKNOWN if call.started else prompts.NOT_RUN
             log.emit(e.CallFinished(call=call.key, outcome=outcome))
+
+
+def _losses(history: Sequence[RunState], state: RunState, present: set[str]) -> str:
+    """A variable that the user has loaded again looks the same as before, but lacks what this run did to it."""
+    changed = {change.name for call in state.acts() if call.outcome for change in call.outcome.variables}
+    losses = {
+        "These variables are gone": _names_known([*history, state]) - present,
+        "These have lost this run's earlier changes": changed & present,
+    }
+    return "".join(f" {loss}: {', '.join(sorted(names))}." for loss, names in losses.items() if names)
 
 
 def _names_known(runs: Sequence[RunState]) -> set[str]:

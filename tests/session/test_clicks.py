@@ -49,3 +49,13 @@ def test_an_interrupt_while_the_card_is_drawn_leaves_a_run_that_resumes(notebook
     go.set()
     assert kernel.run("Card.show = show\n%mel resume").error == ""
     assert kernel.value("mel_jupyter.last_run().answer") == "Done."
+
+
+def test_asking_again_does_not_apply_a_change_twice(notebook, server):
+    server.respond = lambda request: reply("Done." if request.results else python("fares[0] *= 100"))
+    kernel = notebook()
+    kernel.run("fares = [2]")
+    kernel.run("%agent --auto to cents", cell_id="cell")
+    kernel.run(f"{LATEST}driver.ask_again(){SETTLE}")
+    assert kernel.run("print((await mel_jupyter.last_run()).answer, fares)").stdout == "Done. [200]\n"
+    assert len(server.requests) == 4

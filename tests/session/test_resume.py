@@ -98,6 +98,23 @@ def test_an_approval_that_was_pending_when_the_kernel_died_is_asked_again(notebo
     assert (work / "a.txt").read_text() == "new\n"
 
 
+def test_after_a_restart_the_model_hears_what_a_reload_lost_and_what_the_pending_call_made(notebook, server):
+    kernel = notebook()
+    kernel.run("fares = [1, -999]")
+    server.script(reply(python("fares[1] = 2")), reply(python("total = sum(fares)")), "Done.")
+    cell = kernel.start("%agent clean", stdin=True)
+    kernel.wait_for(lambda: cell.prompts)
+    kernel.client.input("y")
+    kernel.wait_for(lambda: len(cell.prompts) == 2)
+    kernel.kill()
+    later = notebook()
+    later.run("fares = [1, -999]")
+    assert "lost this run's earlier changes: fares." in later.run("%mel resume --auto").text
+    heard = "\n".join(server.requests[-1].texts).rpartition("[made total")[2]
+    assert "lost this run's earlier changes: fares." in heard
+    assert "total: int = -998" in heard and "are gone" not in heard
+
+
 @pytest.mark.timeout(1800)
 def test_a_kernel_killed_at_50_seeded_points_resumes_with_its_list_and_repeats_nothing(notebook, server, work):
     """Each kernel carries on the run that the last one died in, and is killed a seeded number of events later."""
@@ -235,3 +252,12 @@ def test_undo_and_redo_cover_files_and_variables_and_the_model_is_told(notebook,
     kernel.kill()
     assert "rows (it was changed in another kernel)" in notebook().run("%mel undo").stdout
     assert [(work / name).read_text() for name in ("a.py", "b.py")] == ["a = 1\n", "b = 'mine'\n"]
+
+
+def test_resume_passes_over_a_run_whose_request_was_made_again(notebook, server):
+    kernel = notebook()
+    server.script(reply(python("x = 1")), "Nothing to do.")
+    assert "needs approval" in kernel.run("%agent set x").error
+    kernel.run("%agent set x")
+    assert kernel.run("%mel resume --auto").error == ""
+    assert not kernel.value("'x' in globals()")
