@@ -113,8 +113,8 @@ export class View {
     if (fold) toggled.add(fold);
     if (fold?.dataset.step && !fold.hasAttribute("open")) this.send({ do: "step", value: Number(fold.dataset.step) });
     const control = near(event, "[data-do]");
-    // The second half of a double click could land on the next approval, unseen.
-    const isEcho = event.detail > 1 && control?.matches("[data-do=approve], [data-do=always], [data-do=accept]");
+    // The second half of a double click could land on the next approval, unseen, or on the Undo that replaces Stop.
+    const isEcho = event.detail > 1 && !control?.closest(".mel-player, .mel-plan");
     if (control && !isEcho) act(control.dataset.do ?? "", control, this.send);
   }
 

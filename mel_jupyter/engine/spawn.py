@@ -73,7 +73,8 @@ class Team:
                 raise InvalidCall("The task is empty. Say what the sub-agent is to do.")
             agent = self.agents.get(job.agent) if job.agent else None
             if job.agent and agent is None:
-                raise ToolError(f"No agent is named {job.agent!r}. Leave `agent` out, or use: {', '.join(self.agents)}")
+                others = f", or use: {', '.join(self.agents)}" if self.agents else "."
+                raise ToolError(f"No agent is named {job.agent!r}. Leave `agent` out{others}")
             call = log.state.calls[context.call]
             if (
                 call.child is None

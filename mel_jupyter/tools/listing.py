@@ -20,9 +20,8 @@ class Listing(BaseModel):
 
 def prepare_listing(places: Places, listing: Listing, context: CallContext) -> Action:
     place = places.locate(listing.path or ".")
-    return Action(
-        place.proposal_to_read(f"List {place.shown}"), lambda _: asyncio.to_thread(_list, place, room_in(context))
-    )
+    title = "List this folder" if place.shown == "." else f"List {place.shown}"
+    return Action(place.proposal_to_read(title), lambda _: asyncio.to_thread(_list, place, room_in(context)))
 
 
 def _list(place: Place, room: int) -> Outcome:

@@ -4,7 +4,7 @@ from mel_jupyter.engine.actions import Gate, Proposal
 from mel_jupyter.engine.tasks import Task
 from mel_jupyter.view.blocks import Block
 from mel_jupyter.view.markdown import markdown
-from mel_jupyter.view.markup import Content, Html, button, el
+from mel_jupyter.view.markup import Content, Html, button, el, with_code
 from mel_jupyter.view.text import visible
 
 
@@ -65,7 +65,7 @@ def _question(gate: Gate) -> list[Html]:
         data_enter="reply",
         autocomplete="off",
     )
-    options = [button(option, "choose", option) for option in gate.options]
+    options = [button(with_code(option), "choose", option) for option in gate.options]
     return [el("div.row", options, field, button("Answer", "reply", style=".primary"))]
 
 

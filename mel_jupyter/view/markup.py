@@ -1,5 +1,6 @@
 """Builds HTML in which every string is text unless it is marked as `Html`."""
 
+import re
 from collections.abc import Iterable
 from html import escape
 from typing import TypeAlias
@@ -36,6 +37,11 @@ def el(selector: str, *contents: Content, **attributes: Attribute) -> Html:
         if value is not None and value is not False:
             opening += " " + name.replace("_", "-") + ("" if value is True else f'="{escape(plain(str(value)))}"')
     return Html(f"{opening}>" if tag in _VOID else f"{opening}>{join(*contents)}</{tag}>")
+
+
+def with_code(text: str) -> Html:
+    """A line in which a model may have put `names` in backticks."""
+    return join(el("code", part) if index % 2 else part for index, part in enumerate(re.split(r"`([^`]+)`", text)))
 
 
 def button(label: str, action: str, value: str | None = None, *, style: str = "", **attributes: Attribute) -> Html:

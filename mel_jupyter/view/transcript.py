@@ -11,7 +11,7 @@ from mel_jupyter.view.blocks import Block, group, leaf, slot
 from mel_jupyter.view.calls import call_block
 from mel_jupyter.view.gates import gate_block
 from mel_jupyter.view.markdown import Stream, markdown
-from mel_jupyter.view.markup import Html, el, fold
+from mel_jupyter.view.markup import Html, el, fold, with_code
 from mel_jupyter.view.previews import Look
 from mel_jupyter.view.text import clip, count, dotted
 
@@ -76,7 +76,7 @@ class Transcript:
             case TaskCard() if item.tasks:
                 return Block(item.key, el("div.box.tasks", el("p.title", el("b", "Tasks")), checklist(item)))
             case Completion():
-                return Block(item.key, el("p.completed", item.line))
+                return Block(item.key, el("p.completed", with_code(item.line)))
             case Message() if wording.is_shown(self._state, item):
                 unheard = None if item.heard else el("span.quiet", " · for the next step")
                 return Block(item.key, el("p.said", el("b", "You "), item.said.text, unheard, dir="auto"))
@@ -121,7 +121,7 @@ def checklist(card: TaskCard, *, still: bool = False) -> Html:
             "li",
             el("span.glyph", GLYPHS[task.status], role="img", aria_label=task.status.replace("_", " ")),
             " ",
-            el("span.task", task.title),
+            el("span.task", with_code(task.title)),
             [" ", el("i.badge", "unfinished")] if card.unfinished and task.is_open else None,
             data_status=task.status,
         )

@@ -5,7 +5,7 @@ from mel_jupyter.engine.actions import Table, VariableChange
 from mel_jupyter.engine.messages import Usage
 from mel_jupyter.engine.state import Call, Message, Notice, RunState, Step
 from mel_jupyter.view.diff import tally
-from mel_jupyter.view.text import count, dollars, dotted, duration, visible
+from mel_jupyter.view.text import count, dollars, dotted, duration, one_line, visible
 
 _STATUSES = {
     "running": ("●", "Working"),
@@ -95,7 +95,9 @@ def call_result(call: Call, active: bool) -> str:
         return f"denied: {answer.text}" if answer and answer.text else "denied"
     word = "" if outcome.status == "ok" else _OUTCOMES.get(outcome.status, outcome.status)
     edited = "edited by you" if answer and answer.edited is not None else ""
-    return dotted(word if word != outcome.summary else "", outcome.summary, edited)
+    # A call that could not be prepared has only its tool's name for a title.
+    summary = outcome.summary or (one_line(outcome.output, 80) if word and call.proposal is None else "")
+    return dotted(word if word != summary else "", summary, edited)
 
 
 def call_output(call: Call) -> str:

@@ -224,3 +224,16 @@ def test_a_diff_of_50000_lines_is_all_there_and_can_be_approved(open_notebook, s
     assert (book.folder / "big.py").read_text().endswith("x = 49999\n")
     book.save()
     assert book.path.stat().st_size < 150_000
+
+
+def test_the_second_half_of_a_double_click_on_stop_does_not_undo_the_run(open_notebook, server):
+    server.script(reply(call("write_file", path="kept.txt", content="kept\n")), stalled(), reply("Still there."))
+    book = open_notebook("%%agent --auto\nWrite it").run_all()
+    expect(book.card).to_contain_text("Half of a")
+    book.button("Stop").click()
+
+    book.button("Undo").evaluate("button => button.dispatchEvent(new MouseEvent('click', {bubbles: true, detail: 2}))")
+
+    book.button("Continue").click()
+    expect(book.card).to_contain_text("Still there.")
+    assert (book.folder / "kept.txt").exists()

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mel_jupyter.engine import events as e
-from mel_jupyter.engine.actions import Gate
+from mel_jupyter.engine.actions import Gate, Outcome
 from mel_jupyter.view.assets import script, stylesheet
 from mel_jupyter.view.blocks import Block, patch, to_html
 from mel_jupyter.view.diff import diff_html
@@ -137,3 +137,15 @@ def test_a_retry_counts_down_and_a_download_has_a_bar(story):
 
 def test_what_each_widget_saves_is_small():
     assert len(script()) + len(stylesheet(live=True)) < 32_000
+
+
+def test_names_in_backticks_are_code_in_tasks_and_never_markup():
+    story = Story().tasks(**{"Load `<b>.csv`": "completed"})
+    assert to_html(live(story.state).block()).count("Load <code>&lt;b&gt;.csv</code>") == 2
+
+
+def test_a_call_that_could_not_be_prepared_says_why_without_unfolding():
+    story = Story()
+    key = story.step(tool="edit_file")
+    story.tell(e.CallFinished(call=key, outcome=Outcome(status="error", output="There is no a.py.")))
+    assert "edit_file · failed · There is no a.py." in Page(to_html(live(story.state).block())).unfolded
