@@ -12,7 +12,7 @@ import psutil
 
 from tests.support.page import WatchedKernel
 
-_END = "~ended~"
+_END = "THE LINE HAS ENDED"
 
 
 @dataclass
@@ -89,7 +89,7 @@ class _Interpreter(Host):
         self.process = psutil.Popen([sys.executable, *arguments], cwd=folder, env=os.environ | env, text=True, **pipes)
 
     def execute(self, line):
-        print(line, f"print({_END!r})", sep="\n", file=self.process.stdin, flush=True)
+        print(line, f"print({_END.lower()!r}.upper())", sep="\n", file=self.process.stdin, flush=True)
         lines = []
         while _END not in (shown := self.process.stdout.readline()):
             assert shown, "".join(lines[-20:])
