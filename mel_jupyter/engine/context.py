@@ -115,10 +115,11 @@ def _round(step: Step, index: int, marks: Compacted, images: bool) -> list[Messa
 def _result(call: Call, images: bool) -> ToolResult:
     effect = call.proposal.effect if call.proposal else "read"
     outcome = call.outcome or (prompts.UNKNOWN if call.started else prompts.NOT_RUN)
+    edited = call.answer.edited if call.answer and call.started else None
     if outcome.images and not images:
         text = f"{outcome.text}\n[You cannot be shown the image. Work from the data, and do not describe its look.]"
-        return ToolResult(call.request, text, outcome.status, effect)
-    return ToolResult(call.request, outcome.text, outcome.status, effect, outcome.images)
+        return ToolResult(call.request, text, outcome.status, effect, (), edited)
+    return ToolResult(call.request, outcome.text, outcome.status, effect, outcome.images, edited)
 
 
 def _stub(text: str) -> str:

@@ -95,7 +95,9 @@ class Dispatcher:
                     call, Outcome(status="blocked", note=_REPEATED, summary="it keeps giving the same result")
                 )
             shown = call.proposal
-            action = await self._prepare(call, arguments)
+            cleared = _Cleared(await self._prepare(call, arguments), key)
+            cleared = await self._with_edit(call, arguments, cleared, call.request.edited)
+            action = cleared.action
             if action.proposal.effect not in ("read", "spawn"):
                 await _join(running)
             decision = self._rig.policy.decide(action.proposal, self._log.state)
@@ -106,9 +108,9 @@ class Dispatcher:
                 decision = "allow"
             match decision:
                 case "allow":
-                    return _Cleared(action, key)
+                    return cleared
                 case "ask":
-                    return await self._ask(call, arguments, _Cleared(action, key))
+                    return await self._ask(call, arguments, cleared)
                 case "suggest":
                     note = "Not run, as this turn is read-only. The user sees it as a suggestion that they can press."
                     return self._refuse(call, Outcome(status="suggested", note=note), key)
@@ -140,16 +142,20 @@ class Dispatcher:
         if answer.verdict == "deny":
             note = "The user denied this, so it did not run." + (answer.text and f" Their reason: {answer.text}")
             return self._refuse(call, Outcome(status="denied", note=note), cleared.signature)
-        code = proposal.code
-        if code and code.argument and answer.edited not in (None, code.text):
-            action = await self._prepare(call, arguments | {code.argument: answer.edited})
-            cleared = _Cleared(action, cleared.signature, f"The user edited it, and this ran instead:\n{answer.edited}")
+        cleared = await self._with_edit(call, arguments, cleared, answer.edited)
         if answer.verdict == "always":
             try:
                 self._rig.policy.always_allow(cleared.action.proposal)
             except (OSError, MelError) as error:
                 self._log.emit(e.Noticed(text=f"Allowed this once only, as the rule could not be saved: {error}"))
         return cleared
+
+    async def _with_edit(self, call: Call, arguments: dict[str, Any], cleared: _Cleared, edit: str | None) -> _Cleared:
+        code = cleared.action.proposal.code
+        if not (code and code.argument) or edit in (None, code.text):
+            return cleared
+        action = await self._prepare(call, arguments | {code.argument: edit})
+        return _Cleared(action, cleared.signature, f"The user edited it, and this ran instead:\n{edit}")
 
     async def _act(self, call: Call, cleared: _Cleared) -> None:
         effect = cleared.action.proposal.effect

@@ -32,6 +32,8 @@ class ToolCall(Record):
     name: str
     arguments: str
     """JSON text exactly as the model sent it, which may be cut off or malformed."""
+    edited: str | None = None
+    """In a replayed call, the code or command that the user ran in its place last time."""
 
 
 class Reply(Record):
@@ -60,6 +62,8 @@ class ToolResult:
     status: OutcomeStatus = "ok"
     effect: Effect = "read"
     images: tuple[Image, ...] = ()
+    edited: str | None = None
+    """The code or command, where the user changed it at its approval. A model reads that in `text`."""
 
 
 Message = UserMessage | Reply | ToolResult

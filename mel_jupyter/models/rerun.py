@@ -5,6 +5,7 @@ import hmac
 import os
 import secrets
 from contextlib import suppress
+from dataclasses import replace
 from functools import cache, cached_property
 from pathlib import Path
 
@@ -41,6 +42,8 @@ class Rerun:
     async def reply(self, request: Request, on_fragment: OnFragment) -> Reply:
         key = self._key(request)
         path = self._folder / self._sign(self._digest(request.prompt))
+        with suppress(OSError, ValueError):
+            self._record_edits(path, request)
         if not self._fresh and (recorded := self._look_up(path, key)):
             return recorded.model_copy(update={"source": "replayed", "calls": identified(recorded.calls, request)})
         reply = await self._model.reply(request, on_fragment)
@@ -48,6 +51,23 @@ class Rerun:
             with suppress(OSError, ValueError):
                 self._record(path, key, reply)
         return reply
+
+    def _record_edits(self, path: Path, request: Request) -> None:
+        """Where the user rewrote a call of the last reply, a re-run must not go back to the code that they rejected."""
+        edits = {}
+        for index in reversed(range(len(request.messages))):
+            match last := request.messages[index]:
+                case ToolResult(edited=str(edited)):
+                    edits[last.call.id] = edited
+                case Reply() if edits and last.finish == "stop":
+                    calls = tuple(
+                        call.model_copy(update={"edited": edits.get(call.id, call.edited)}) for call in last.calls
+                    )
+                    key = self._key(replace(request, messages=request.messages[:index]))
+                    self._record(path, key, last.model_copy(update={"calls": calls}))
+                    return
+                case Reply():
+                    return
 
     def _key(self, request: Request) -> str:
         if request.tools != self._tools[0]:

@@ -34,8 +34,9 @@ def call_block(state: RunState, call: Call, look: Look, child: Block | None) -> 
 
 def _asking(call: Call, gate: Block) -> Block:
     proposal = call.proposal if call.gate and call.gate.kind == "approval" else None
+    edited = None if call.request.edited is None else el("span.quiet", " · as you edited it last time")
     parts = (
-        [Block("title", el("p.title", wording.call_title(call))), leaf("preview", preview(proposal, None))]
+        [Block("title", el("p.title", wording.call_title(call), edited)), leaf("preview", preview(proposal, None))]
         if proposal
         else []
     )

@@ -124,7 +124,8 @@ def _work(states: Sequence[RunState]) -> Iterator[tuple[str, Proposal]]:
 
 def _requests(state: RunState) -> dict[Call, str]:
     """The request that each call served, as a card's Send adds further ones to a run."""
-    requests, request = {}, state.started.prompt
+    requests: dict[Call, str] = {}
+    request = state.started.prompt
     for item in state.items:
         if isinstance(item, Message) and item.said.kind == "request":
             request = item.said.text

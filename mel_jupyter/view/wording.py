@@ -94,7 +94,7 @@ def call_result(call: Call, active: bool) -> str:
     if outcome.status == "denied":
         return f"denied: {answer.text}" if answer and answer.text else "denied"
     word = "" if outcome.status == "ok" else _OUTCOMES.get(outcome.status, outcome.status)
-    edited = "edited by you" if answer and answer.edited is not None else ""
+    edited = "edited by you" if call.request.edited is not None or (answer and answer.edited is not None) else ""
     # A call that could not be prepared has only its tool's name for a title.
     summary = outcome.summary or (one_line(outcome.output, 80) if word and call.proposal is None else "")
     return dotted(word if word != summary else "", summary, edited)

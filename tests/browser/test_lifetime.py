@@ -218,3 +218,21 @@ Surface.send = send"""
     streaming.set()
     book.button("Approve").click()
     expect(book.output(3)).to_have_text("True")
+
+
+def test_a_re_run_offers_the_snippet_as_it_was_edited_and_is_free(open_notebook, server):
+    server.script(reply(call("run_python", code="rate = 1")), reply("It is set."))
+    book = open_notebook("%%agent\nSet the rate", "print('rate', rate)").run_all()
+    book.button("Edit").click()
+    book.card.get_by_role("textbox", name="Code").fill("rate = 2")
+    book.button("Approve").click()
+    expect(book.output(2)).to_have_text("rate 2")
+
+    book.restart()
+    book.run_all()
+    expect(book.card.locator(".mel-asking")).to_contain_text("as you edited it last time")
+    expect(book.card.locator(".mel-code")).to_have_text("rate = 2")
+    book.button("Approve").click()
+
+    expect(book.output(2)).to_have_text("rate 2")
+    assert len(server.requests) == 2
