@@ -8,7 +8,7 @@ import shutil
 import subprocess
 import sys
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import nbformat
 from playwright.sync_api import expect, sync_playwright
@@ -89,7 +89,9 @@ class Lab:
     def _port(self):
         assert self._process.poll() is None, (self.folder / "lab.log").read_text()
         if "is running at" in (self.folder / "lab.log").read_text():
-            return json.loads(next((self.folder / "runtime").glob("jpserver-*.json")).read_text())["port"]
+            # The server says so before it has written this file.
+            with suppress(StopIteration, ValueError):
+                return json.loads(next((self.folder / "runtime").glob("jpserver-*.json")).read_text())["port"]
         return None
 
     def __exit__(self, *error):
