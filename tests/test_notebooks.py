@@ -14,7 +14,7 @@ NOTEBOOKS = sorted(path.name for path in shipped("notebooks").glob("*.ipynb"))
 def records(notebook):
     """Each card's ticks and totals."""
     bundles = [output.get("data", {}) for cell in notebook.cells for output in cell.get("outputs", ())]
-    cards = [bundle for bundle in bundles if "mel-record" in bundle.get("text/html", "")]
+    cards = [bundle for bundle in bundles if bundle.get("text/html", "").startswith('<div id="mel-')]
     assert all("Scripted replies" in card["text/plain"] for card in cards)
     return [
         [line for line in card["text/plain"].splitlines() if line.startswith(("✓ Completed", "☰"))] for card in cards
