@@ -17,6 +17,10 @@ def size(text: str) -> int:
     return len(text) if text.isascii() else len(text.encode(errors="replace"))
 
 
+def clip(text: str, limit: int) -> str:
+    return text if len(text) <= limit else text[: limit - 1] + "…"
+
+
 def cap(text: str, limit: int) -> str:
     """At most `limit` bytes of `text`: its head and its tail, around a marker."""
     if size(text) <= limit:

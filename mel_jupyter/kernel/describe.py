@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from itertools import islice
 from typing import Any
 
+from mel_jupyter.engine.output import clip
 from mel_jupyter.engine.secrets import PLACEHOLDER
 from mel_jupyter.kernel.kinds import attributes, is_a, is_array, is_frame, is_pandas, is_polars, package_of
 from mel_jupyter.kernel.privacy import Share, is_secret, without_secrets
@@ -17,10 +18,6 @@ _PRINTABLE_PACKAGES = {"datetime", "decimal", "fractions", "uuid", "pathlib"}
 SAMPLE_ROWS = 5
 SAMPLE_COLUMNS = 30
 STATISTICS_CELLS = 200_000
-
-
-def clip(text: str, limit: int) -> str:
-    return text if len(text) <= limit else text[: limit - 1] + "…"
 
 
 def listing(items: Iterable[str], total: int, limit: int) -> str:

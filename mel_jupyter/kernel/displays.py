@@ -11,8 +11,8 @@ from typing import Any
 from IPython.core import page
 
 from mel_jupyter.engine.actions import Table
+from mel_jupyter.engine.output import clip
 from mel_jupyter.kernel.capture import Capture
-from mel_jupyter.kernel.describe import clip
 from mel_jupyter.kernel.kinds import is_a
 
 MOST_DISPLAYS = 20

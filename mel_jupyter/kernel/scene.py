@@ -7,10 +7,11 @@ import traceback
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from mel_jupyter.engine.output import clip
 from mel_jupyter.engine.scene import Scene
 from mel_jupyter.engine.secrets import Redactor
 from mel_jupyter.kernel import privacy
-from mel_jupyter.kernel.describe import brief, clip
+from mel_jupyter.kernel.describe import brief
 from mel_jupyter.kernel.kinds import is_array, is_frame, is_pandas, is_polars
 from mel_jupyter.kernel.tracebacks import frames_of, message_of
 

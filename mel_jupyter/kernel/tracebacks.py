@@ -5,7 +5,7 @@ import traceback
 from collections.abc import Callable
 from pathlib import Path
 
-from mel_jupyter.kernel.describe import clip
+from mel_jupyter.engine.output import clip
 from mel_jupyter.kernel.kinds import is_library_file
 
 SNIPPET_PREFIX = "<snippet-"

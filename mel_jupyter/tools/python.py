@@ -6,8 +6,8 @@ from pydantic import BaseModel
 
 from mel_jupyter.engine.actions import Code, Image, Outcome, OutcomeStatus, Proposal, Table
 from mel_jupyter.engine.blobs import Blobs
+from mel_jupyter.engine.output import clip
 from mel_jupyter.engine.tool import Action, CallContext, Stopped, Tool, Write, typed_tool
-from mel_jupyter.kernel.describe import clip
 from mel_jupyter.kernel.execution import Execution
 from mel_jupyter.kernel.job import Job
 from mel_jupyter.kernel.main_thread import Lane

@@ -9,6 +9,7 @@ from itertools import groupby
 from typing import Literal
 
 from mel_jupyter.engine.actions import Code, Diff, FileChange, Proposal
+from mel_jupyter.engine.output import clip
 from mel_jupyter.engine.state import Call, Message, RunState
 
 Form = Literal["script", "cell", "notebook"]
@@ -218,8 +219,7 @@ def _literal(code: str) -> str:
 
 
 def _one_line(text: str) -> str:
-    line = " ".join("".join(sign if sign.isprintable() else " " for sign in text).split())
-    return line if len(line) <= 200 else line[:199] + "…"
+    return clip(" ".join("".join(sign if sign.isprintable() else " " for sign in text).split()), 200)
 
 
 def _comment(text: str) -> str:

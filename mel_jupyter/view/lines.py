@@ -8,7 +8,7 @@ from mel_jupyter.engine.state import Call, Completion, Item, Message, Notice, Ru
 from mel_jupyter.engine.tasks import GLYPHS
 from mel_jupyter.view import wording
 from mel_jupyter.view.diff import diff_text
-from mel_jupyter.view.text import as_printed, clip, dotted, duration, visible
+from mel_jupyter.view.text import as_printed, dotted, duration, visible, without_middle
 
 _LAST_LINES = 10
 
@@ -33,11 +33,11 @@ def task_lines(card: TaskCard) -> list[str]:
 def proposal_lines(proposal: Proposal, limit: int | None) -> Iterator[str]:
     """With no limit, this is all that the call will do."""
     for name, fact in proposal.details.items():
-        yield indent(clip(visible(f"{name}: {fact}"), limit), "    ")
+        yield indent(without_middle(visible(f"{name}: {fact}"), limit), "    ")
     if proposal.diff:
         yield indent(diff_text(proposal.diff, limit), "    ")
     if proposal.code:
-        yield indent(clip(visible(proposal.code.text.rstrip("\n")), limit), "    ")
+        yield indent(without_middle(visible(proposal.code.text.rstrip("\n")), limit), "    ")
 
 
 def is_quiet(call: Call) -> bool:
@@ -58,14 +58,14 @@ def last_output(call: Call, limit: int) -> Iterator[str]:
     printed = as_printed(wording.call_output(call)).splitlines()
     shown = ["…", *printed[-_LAST_LINES:]] if len(printed) > _LAST_LINES else printed
     if shown:
-        yield indent(clip("\n".join(shown), limit), "    │ ", lambda line: True)
+        yield indent(without_middle("\n".join(shown), limit), "    │ ", lambda line: True)
 
 
 def result_lines(call: Call, limit: int | None) -> Iterator[str]:
     if (outcome := call.outcome) is None:
         return
     for display in outcome.displays:
-        shown = f"[{display.alt or 'Figure'}]" if isinstance(display, Image) else clip(display.text, limit)
+        shown = f"[{display.alt or 'Figure'}]" if isinstance(display, Image) else without_middle(display.text, limit)
         yield indent(shown, "    ")
     for change in outcome.variables:
         yield f"    {change.name}: {wording.variable_change(change)}"

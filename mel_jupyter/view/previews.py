@@ -9,7 +9,7 @@ from mel_jupyter.engine.blobs import Blobs
 from mel_jupyter.view.diff import diff_html, line_count
 from mel_jupyter.view.highlight import highlighted
 from mel_jupyter.view.markup import Html, el, fold, join, scroller
-from mel_jupyter.view.text import as_printed, clip, count, plain, visible
+from mel_jupyter.view.text import as_printed, count, plain, visible, without_middle
 from mel_jupyter.view.wording import variable_change
 
 _TALLEST_UNSCROLLED = 60
@@ -44,11 +44,14 @@ def preview(proposal: Proposal, limit: int | None) -> Html | None:
     code, lines = proposal.code, height(proposal)
     shown = join(
         diff_html(proposal.diff, limit) if proposal.diff else None,
-        code_html(clip(code.text, limit), code.language) if code else None,
+        code_html(without_middle(code.text, limit), code.language) if code else None,
     )
     if lines > _TALLEST_UNSCROLLED:
         shown = join(scroller(proposal.title, shown), el("p.more", f"{count(lines, 'line')}: scroll to read on."))
-    facts = [(el("dt", visible(name)), el("dd", clip(visible(fact), limit))) for name, fact in proposal.details.items()]
+    facts = [
+        (el("dt", visible(name)), el("dd", without_middle(visible(fact), limit)))
+        for name, fact in proposal.details.items()
+    ]
     return el("div.preview", el("dl", facts) if facts else None, shown) if shown or facts else None
 
 
@@ -58,7 +61,7 @@ def code_html(code: str, language: str) -> Html:
 
 
 def output_html(output: str, limit: int | None) -> Html | None:
-    text = clip(plain(as_printed(output)), limit)
+    text = without_middle(plain(as_printed(output)), limit)
     if not text:
         return None
     # Where styles are stripped, the quote still sets output apart from the code above it.
@@ -84,7 +87,7 @@ def _table(table: Table, limit: int | None) -> Html:
     cleaned = nh3.clean(plain(table.html), tags=_TABLE_TAGS, attributes={"*": set(), "th": spans, "td": spans})
     cleaned = re.sub(r">\n\s*<", "><", cleaned)
     fits = limit is None or len(cleaned) <= limit
-    return el("div.table", Html(cleaned) if fits else el("pre", clip(table.text, limit)), tabindex=0)
+    return el("div.table", Html(cleaned) if fits else el("pre", without_middle(table.text, limit)), tabindex=0)
 
 
 def variable_html(change: VariableChange) -> Html:

@@ -9,7 +9,7 @@ from typing import TextIO
 from mel_jupyter.engine import events
 from mel_jupyter.engine.state import Call, Item, RunState, Step, TaskCard
 from mel_jupyter.view import lines, wording
-from mel_jupyter.view.text import as_printed, clip, plain
+from mel_jupyter.view.text import as_printed, plain, without_middle
 
 _LIMIT = 4000
 
@@ -169,7 +169,7 @@ class _Printer:
 
     def _print_rest(self, call: Call, output: str, streamed: str, margin: str) -> None:
         rest = output[len(streamed) :] if output.startswith(streamed.rstrip()) else "\n…\n" + output[-_LIMIT // 4 :]
-        self._pen.write(call, margin, clip(as_printed(rest), _LIMIT))
+        self._pen.write(call, margin, without_middle(as_printed(rest), _LIMIT))
         self._pen.end_line(call)
 
     def _print_child(self, call: Call, margin: str) -> None:

@@ -2,6 +2,8 @@
 
 import re
 
+from mel_jupyter.engine.output import clip
+
 _ESCAPE_SEQUENCE = r"\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b\n]*(?:\x07|\x1b\\)"
 _CONTROL = re.compile(_ESCAPE_SEQUENCE + r"|[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 _UNUSUAL = re.compile(r"[^\t\n -~]")
@@ -25,8 +27,7 @@ def _spell(found: re.Match[str]) -> str:
 
 
 def one_line(text: str, width: int = 100) -> str:
-    line = " ".join(plain(text[: width * 10]).split())
-    return line if len(line) <= width else line[: width - 1] + "…"
+    return clip(" ".join(plain(text[: width * 10]).split()), width)
 
 
 def as_printed(output: str) -> str:
@@ -36,7 +37,7 @@ def as_printed(output: str) -> str:
     return output.rstrip()
 
 
-def clip(text: str, limit: int | None) -> str:
+def without_middle(text: str, limit: int | None) -> str:
     if limit is None or len(text) <= limit + 80:
         return text
     half = limit // 2

@@ -13,7 +13,7 @@ from mel_jupyter.view.gates import gate_block
 from mel_jupyter.view.markdown import Stream, markdown
 from mel_jupyter.view.markup import Html, el, fold, with_code
 from mel_jupyter.view.previews import Look
-from mel_jupyter.view.text import clip, count, dotted
+from mel_jupyter.view.text import count, dotted, without_middle
 
 FOLD_PAST_STEPS = 8
 
@@ -90,7 +90,9 @@ class Transcript:
         source = wording.change_of_source(self._state, step)
         parts = [leaf("source", el("p.notice", source) if source else None)]
         if step.thinking.strip():
-            thinking = clip(step.thinking, self._look.limit) if step.reply and not self._look.live else step.thinking
+            thinking = (
+                without_middle(step.thinking, self._look.limit) if step.reply and not self._look.live else step.thinking
+            )
             parts.append(
                 group("thinking", fold("details.line", "Thoughts", slot()), self._prose(step, "thinking", thinking))
             )

@@ -8,17 +8,14 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from mel_jupyter.engine import events as e
-from mel_jupyter.engine.actions import Code, Outcome, Proposal
+from mel_jupyter.engine.actions import Outcome, Proposal
 from mel_jupyter.engine.fold import fold
 from mel_jupyter.engine.messages import Reply, ToolCall
 from mel_jupyter.engine.tasks import Task
 from mel_jupyter.view.code_export import as_cell, as_notebook, as_script
 from tests.support import script
 from tests.support.tools import Bench
-
-
-def snippet(code):
-    return Proposal(effect="python", title="Run Python", code=Code(language="python", text=code))
+from tests.view.story import snippet
 
 
 def reply(calls):
