@@ -17,6 +17,33 @@ RECORD_NOTIFICATIONS = """() => {
     window.notified = [];
     window.Notification = class { static permission = "granted"; constructor(title) { notified.push(title); } };
 }"""
+# Nor does it ever hide a tab. This is what a page sees of that: the flag, and no animation frames until it is shown.
+HIDE_TAB = """() => {
+    const [frame, held] = [requestAnimationFrame, []];
+    Object.defineProperty(document, "hidden", { value: true, configurable: true });
+    window.requestAnimationFrame = (work) => -held.push(work);
+    window.showTab = () => {
+        delete document.hidden;
+        window.requestAnimationFrame = frame;
+        held.forEach((work) => frame(work));
+        document.dispatchEvent(new Event("visibilitychange"));
+    };
+}"""
+
+
+def test_a_run_that_begins_in_a_hidden_tab_marks_its_title_and_asks_on_its_card(open_notebook, server, lab, browser):
+    server.script(reply(call("run_python", code="1")), reply("Approved."))
+    book = open_notebook("%%agent\nGo", page=lab.new_tab(browser))
+    book.page.evaluate(HIDE_TAB)
+    book.run_all()
+    book.until(lambda: MARKED.match(book.page.title()))
+
+    book.page.evaluate("showTab()")
+
+    expect(book.page).not_to_have_title(MARKED)
+    expect(book.panel.locator(".jp-Stdin")).to_have_count(0)
+    book.button("Approve").click()
+    expect(book.card).to_contain_text("Approved.")
 
 
 def test_the_bell_flags_a_run_in_another_notebook_and_another_tab(open_notebook, server, lab, browser):
