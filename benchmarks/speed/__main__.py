@@ -10,8 +10,8 @@ import mel_jupyter
 from benchmarks.speed import browser, cases, long_run, start, turns, wide
 from benchmarks.speed.bench import Bench
 
-MEASURES = (long_run.cpu, long_run.paced, start.start, browser.latency, long_run.prompt, long_run.prefix)
-CASES = {measure.__name__: measure for measure in (*MEASURES, long_run.record, turns.turns)}
+MEASURES = (long_run.cpu, long_run.paced, start.start, long_run.record, long_run.prompt, long_run.prefix)
+CASES = {measure.__name__: measure for measure in (*MEASURES, turns.turns, browser.latency)}
 CASES |= {name: partial(wide.measure, case) for name, case in cases.CASES.items()}
 
 

@@ -5,6 +5,7 @@ import json
 import os
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from itertools import pairwise
 from pathlib import Path
@@ -143,7 +144,8 @@ def _local_opening(tools):
     harness = Harness(complete, "local", 8192)
     offered = tuple(ToolSpec(**tool) for tool in tools if tool["name"] in harness.profile.tools)
     request = Request(system_prompt(harness.profile.instructions), offered, (UserMessage("Go on."),), "Go on.")
-    asyncio.run(harness.reply(request, lambda channel, text: None))
+    with ThreadPoolExecutor() as threads:  # Playwright may hold this thread's event loop.
+        threads.submit(asyncio.run, harness.reply(request, lambda channel, text: None)).result()
     return max(sizes)
 
 
