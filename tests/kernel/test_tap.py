@@ -7,7 +7,8 @@ from mel_jupyter.kernel.tap import tap
 from tests.support.kernel import LINES
 
 SET_UP = """
-import asyncio, comm, ipykernel, ipywidgets, threading
+import asyncio, ipykernel, threading
+from ipywidgets import comm
 from mel_jupyter.kernel.tap import tap
 heard, clicked = [], threading.Event()
 def hear(message):
