@@ -84,6 +84,8 @@ CHANGES = {
 
 @pytest.mark.parametrize(("given", "change", "look"), CHANGES.values(), ids=CHANGES)
 def test_undo_and_redo_go_back_and_forth(bench, given, change, look):
+    if "dtype='T'" in given:
+        pytest.importorskip("numpy", minversion="2")
     bench.given(IMPORTS + given)
     before = repr(bench.value(look))
     bench.ok(change)
@@ -262,6 +264,7 @@ def test_an_alias_is_not_paid_for_twice(bench):
 
 
 def test_a_frame_far_over_the_budget_costs_only_the_columns_that_change(bench):
+    pytest.importorskip("pandas", minversion="3")
     bench.settings = Settings(undo_mb=10)
     bench.given(IMPORTS + "df = pd.DataFrame({name: np.zeros(1_000_000) for name in 'abcdef'})")
     bench.ok("df.loc[0, 'a'] = 1", "first")
@@ -272,6 +275,7 @@ def test_a_frame_far_over_the_budget_costs_only_the_columns_that_change(bench):
 
 
 def test_a_write_past_copy_on_write_in_a_large_frame_is_named(bench):
+    pytest.importorskip("pandas", minversion="3")
     bench.given(IMPORTS + "df = pd.DataFrame({'n': pd.array(np.arange(1_000_000))})")
     bench.ok("df['n'].array[0] = 9")
     restored, left = bench.undo()
