@@ -6,30 +6,24 @@ import threading
 from collections.abc import Callable, Coroutine, Sequence
 from concurrent.futures import Future
 from contextlib import suppress
-from functools import partial
 from typing import Any, Protocol
 
-from mel_jupyter.engine import context
 from mel_jupyter.engine import events as e
-from mel_jupyter.engine.actions import Answer
-from mel_jupyter.engine.fold import apply_unwritten
+from mel_jupyter.engine.controls import Controls
 from mel_jupyter.engine.log import Pause, RunLog, conclude
 from mel_jupyter.engine.policy import Policy
 from mel_jupyter.engine.secrets import Redactor
 from mel_jupyter.engine.state import RunState
-from mel_jupyter.engine.stepper import request_at
 from mel_jupyter.errors import MelError
-from mel_jupyter.kernel.undo import Direction
 from mel_jupyter.options import Options
 from mel_jupyter.session import turns
 from mel_jupyter.session.assembly import Assembly
 from mel_jupyter.session.attendant import Attendant
 from mel_jupyter.session.host import Cell
 from mel_jupyter.session.kit import Kit, learn_keys
-from mel_jupyter.session.revert import can_revert, revert
 from mel_jupyter.store.journal import JournalFile
 from mel_jupyter.store.rules import Rules
-from mel_jupyter.store.runs import RunStore, load
+from mel_jupyter.store.runs import RunStore
 from mel_jupyter.view.card import Card
 from mel_jupyter.view.terminal import TextView
 
@@ -41,11 +35,11 @@ class Peers(Protocol):
 
     def history(self, state: RunState) -> Sequence[RunState]: ...
 
-    def ask_again(self, driver: "Driver") -> None: ...
+    def buttons(self, driver: "Driver") -> Controls: ...
 
 
 class Driver:
-    """Implements `engine.controls.Controls`. Its state changes on the agent's loop only."""
+    """Its state changes on the agent's loop only."""
 
     def __init__(
         self, kit: Kit, peers: Peers, store: RunStore, journal: JournalFile, state: RunState, redact: Redactor
@@ -77,7 +71,7 @@ class Driver:
 
     def show(self, cell: Cell) -> None:
         """Draw the run in the current cell. Unless it is busy elsewhere, its output and its questions go there too."""
-        card = Card(self.state, self, self.store.blobs, self.kit.loop) if cell.in_kernel else None
+        card = Card(self.state, self._peers.buttons(self), self.store.blobs, self.kit.loop) if cell.in_kernel else None
         view = card or TextView(self.state)
         view.show()
         self.views = {**(self.views if card else {}), view: cell}
@@ -89,7 +83,7 @@ class Driver:
         """Its latest card, or else a new one that no cell shows."""
         card = next((view for view in reversed(self.views) if isinstance(view, Card)), None)
         if card is None:
-            card = Card(self.state, self, self.store.blobs, self.kit.loop)
+            card = Card(self.state, self._peers.buttons(self), self.store.blobs, self.kit.loop)
             self.views = {**self.views, card: Cell(in_kernel=True)}
         return card
 
@@ -175,35 +169,9 @@ class Driver:
         for view in self.views:
             view.update()
 
-    def _on_loop(self, action: Callable[[], object]) -> None:
+    def soon(self, action: Callable[[], object]) -> None:
+        """Have the agent's loop call `action`, with its output going to the run's cell."""
         self.kit.loop.call_soon_threadsafe(action, context=self._context)
-
-    def from_card(self, work: Work, *, as_turn: bool = True) -> None:
-        """No cell is there to raise an error in, so it goes on the card."""
-
-        def report(done: Future[object]) -> None:
-            if error := done.exception():
-                # The journal may belong to another kernel by now.
-                apply_unwritten(self.state, e.Noticed(text=str(error)))
-                self.settle()
-
-        with suppress(MelError):  # A press while the run is busy is stale.
-            self.launch(work, as_turn=as_turn).add_done_callback(report)
-
-    def answer(self, gate: str, answer: Answer) -> None:
-        self._on_loop(lambda: self.attendant.click(gate, answer))
-
-    def say(self, text: str) -> None:
-        def deliver() -> None:
-            if self.busy and self.state.active:
-                self.log.emit(e.Said(kind="steering", text=text))
-            elif self.busy:
-                self.done.add_done_callback(lambda _: self.say(text))
-            else:
-                self.from_card(lambda parts: turns.request(parts, self._peers.history(self.state), text))
-
-        if text.strip():
-            self._on_loop(deliver)
 
     def stop(self) -> None:
         def cancel() -> None:
@@ -211,47 +179,7 @@ class Driver:
                 self._task.cancel()
 
         # The second hop lets a task that was only just launched begin, so that it records its own end.
-        self._on_loop(lambda: self._on_loop(cancel))
-
-    def resume(self) -> None:
-        def go_on() -> None:
-            if self.state.status != "completed":
-                self.from_card(self.resumption())
-
-        self._on_loop(go_on)
-
-    def undo(self) -> None:
-        self._on_loop(partial(self._revert, "undo"))
-
-    def redo(self) -> None:
-        self._on_loop(partial(self._revert, "redo"))
-
-    def _revert(self, direction: Direction) -> None:
-        if can_revert(self.state, direction):
-            self.from_card(partial(revert, direction=direction), as_turn=False)
-
-    def accept(self, call: str) -> None:
-        def press() -> None:
-            suggested = self.state.calls.get(call)
-            if self.busy:
-                self.done.add_done_callback(lambda _: self.accept(call))
-            elif suggested and suggested.outcome and suggested.outcome.status == "suggested":
-                answered = self.state.status == "completed"
-                self.from_card(
-                    lambda parts: turns.suggestion(parts, self._peers.history(self.state), call, answered=answered)
-                )
-
-        self._on_loop(press)
-
-    def ask_again(self) -> None:
-        self._on_loop(partial(self._peers.ask_again, self))
-
-    def sent(self, step: int) -> str:
-        try:
-            then = load(self.store.journal(self.state.id), self.state.steps[step - 1].started_at)
-        except MelError as error:
-            return str(error)
-        return context.as_text(request_at([*self._peers.history(then), then]))
+        self.soon(lambda: self.soon(cancel))
 
 
 def _as_error(error: BaseException, redact: Redactor) -> Exception:

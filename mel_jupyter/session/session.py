@@ -24,6 +24,7 @@ from mel_jupyter.options import Options, suggestion, typed_path
 from mel_jupyter.session import turns
 from mel_jupyter.session.agents import Instructions
 from mel_jupyter.session.assembly import Assembly
+from mel_jupyter.session.buttons import Buttons
 from mel_jupyter.session.conversation import Conversation, since_summary
 from mel_jupyter.session.driver import Driver, Work
 from mel_jupyter.session.handle import Run
@@ -101,7 +102,10 @@ class Session:
         found = (self.runs.state(turn.run, turn.events) for turn in state.started.history)
         return [earlier for earlier in found if earlier]
 
-    def ask_again(self, driver: Driver) -> None:
+    def buttons(self, driver: Driver) -> Buttons:
+        return Buttons(driver, self.history, self._starting_over)
+
+    def _starting_over(self, driver: Driver) -> Work:
         started = driver.state.started
         # A journal may narrow what a run can do. It cannot make one autonomous.
         stored = Options(model=started.model, ask=started.mode == "ask", plan=started.mode == "plan", as_=started.agent)
@@ -117,7 +121,7 @@ class Session:
                 await revert(parts, "undo")
             await parts.lane.call(start)
 
-        driver.from_card(start_over, as_turn=False)
+        return start_over
 
     def check(self, prompt: str, options: Options) -> None:
         if threading.current_thread() is not threading.main_thread():

@@ -15,7 +15,7 @@ def test_asking_again_after_a_restart_keeps_the_runs_mode_and_agent(notebook, se
     server.respond = lambda request: reply("Done." if request.results else python("x = 1"))
     notebook().run("%agent --ask --as critic look")
     kernel = notebook()
-    kernel.run(f"%mel show\n{LATEST}driver.kit.auto = True\ndriver.ask_again(){SETTLE}")
+    kernel.run(f"%mel show\n{LATEST}driver.kit.auto = True\nmel_jupyter._session().buttons(driver).ask_again(){SETTLE}")
     assert kernel.run("print((await mel_jupyter.last_run()).answer)").stdout == "Done.\n"
     assert (len(server.requests), kernel.value("'x' in globals()")) == (4, False)
     assert "Be harsh." in server.requests[-1].text
@@ -25,7 +25,7 @@ def test_a_pressed_suggestion_does_not_pass_a_paused_run_off_as_completed(notebo
     kernel = notebook()
     server.script(reply(python("x = 1")), "Now it is set.")
     assert "limit" in kernel.run("%agent --ask --max-steps 1 look").error
-    kernel.run(f"{LATEST}driver.accept('1.0'){SETTLE}")
+    kernel.run(f"{LATEST}mel_jupyter._session().buttons(driver).accept('1.0'){SETTLE}")
     assert kernel.value("(x, mel_jupyter.last_run().answer)") == (1, "Now it is set.")
 
 
@@ -56,6 +56,6 @@ def test_asking_again_does_not_apply_a_change_twice(notebook, server):
     kernel = notebook()
     kernel.run("fares = [2]")
     kernel.run("%agent --auto to cents", cell_id="cell")
-    kernel.run(f"{LATEST}driver.ask_again(){SETTLE}")
+    kernel.run(f"{LATEST}mel_jupyter._session().buttons(driver).ask_again(){SETTLE}")
     assert kernel.run("print((await mel_jupyter.last_run()).answer, fares)").stdout == "Done. [200]\n"
     assert len(server.requests) == 4
