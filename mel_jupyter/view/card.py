@@ -20,8 +20,8 @@ from mel_jupyter.view.usage import step_detail
 __all__ = ["LIVE_LIMIT", "Card", "owns_comm"]
 
 LIVE_LIMIT = 20_000
-_ENDED_CHARACTERS = 2_000_000
-"""Shared among the results of a long run that has ended, as the page is sent them all at once."""
+_CHARACTERS_AT_ONCE = 2_000_000
+"""Shared among a long run's results when the page is sent them all: as it ends, and when it is shown or resumed."""
 
 
 class Card:
@@ -65,8 +65,8 @@ class Card:
 
     def _draw(self) -> Frame:
         state = self._state
-        limit = LIVE_LIMIT if state.active else min(LIVE_LIMIT, max(2000, _ENDED_CHARACTERS // (len(state.calls) or 1)))
-        if self._layout is None or limit != self._limit:
+        limit = min(LIVE_LIMIT, max(2000, _CHARACTERS_AT_ONCE // (len(state.calls) or 1)))
+        if self._layout is None or (limit != self._limit and not state.active):
             self._layout, self._limit = Layout(state, Look(self._blobs, live=True, limit=limit)), limit
         if self._tick:
             self._tick.cancel()
