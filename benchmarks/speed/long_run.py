@@ -93,7 +93,9 @@ def record(bench):
     with bench.kernel(window=WHOLE) as host:
         bench.script(*long_run(STEPS))
         host.execute(host.agent())
-        bench.figure("Saved cell output for that run", _json_size(host.cell.outputs) / 1e3, " KB", must=400, goal=150)
+        bench.figure(
+            "Saved cell output for 80 round-trips", _json_size(host.cell.outputs) / 1e3, " KB", must=400, goal=150
+        )
 
 
 def prefix(bench):
