@@ -21,7 +21,7 @@ from mel_jupyter.models.local.server import serve
 from mel_jupyter.settings import load_settings
 
 ROOT = Path(__file__).resolve().parents[2]
-ARMS = ("ours", "plain", "informed", "smolagents")
+ARMS = ("ours", "plain", "smolagents")
 # The baselines speak OpenAI's dialect, which each provider also serves.
 PROVIDERS = {
     "openai": ("https://api.openai.com/v1", "OPENAI_API_KEY"),
@@ -65,10 +65,7 @@ def verdict_on(job: Job, arm: str, model: str) -> dict:
         return json.loads(subprocess.check_output(command, input=order, text=True, cwd=ROOT, env=quiet))
     endpoint = {} if arm == "ours" else endpoint_for(model)
     with job.stage() as figures:
-        if arm == "ours":
-            attempt = ours.attempt_job(job, model)
-        else:
-            attempt = plain.attempt_job(job, endpoint, informed=arm == "informed")
+        attempt = ours.attempt_job(job, model) if arm == "ours" else plain.attempt_job(job, endpoint)
         attempt.figures = figures
         return job.judge(attempt)
 

@@ -78,13 +78,11 @@ class Tools:
             return f"{type(error).__name__}: {error}"
 
 
-def attempt_job(job: Job, endpoint: dict[str, str], *, informed: bool = False) -> Attempt:
-    """With `informed`, the loop is also shown the cell's variables, as our agent is."""
+def attempt_job(job: Job, endpoint: dict[str, str]) -> Attempt:
     client = OpenAI(base_url=endpoint["url"], api_key=endpoint["key"], timeout=None)
     attempt = Attempt({})
     exec(job.setup, attempt.variables)
-    prompt = f"{_describe(attempt.variables)}\n\n{job.prompt}".strip() if informed else job.prompt
-    messages = attempt.transcript = [{"role": "system", "content": SYSTEM}, {"role": "user", "content": prompt}]
+    messages = attempt.transcript = [{"role": "system", "content": SYSTEM}, {"role": "user", "content": job.prompt}]
     while attempt.replies < MAX_REPLIES and attempt.output_tokens < MAX_JOB_TOKENS:
         try:
             response = client.chat.completions.create(
@@ -111,13 +109,3 @@ def attempt_job(job: Job, endpoint: dict[str, str], *, informed: bool = False) -
             result = Tools(attempt).call(call.function.name, call.function.arguments)
             messages.append({"role": "tool", "tool_call_id": call.id, "content": result})
     return attempt
-
-
-def _describe(variables) -> str:
-    lines = [
-        f"{name}: {type(value).__name__}"
-        + "".join(f", {column} ({dtype})" for column, dtype in getattr(value, "dtypes", {}).items())
-        for name, value in variables.items()
-        if name not in ("__builtins__", "pd")
-    ]
-    return "\n".join(["Variables in the kernel:", *lines]) if lines else ""
