@@ -1,7 +1,9 @@
 """Builds pydantic-ai's model for an endpoint, once, so that its connections last from run to run."""
 
 import inspect
-from collections.abc import Callable, Hashable
+from collections.abc import AsyncIterator, Callable, Hashable
+from contextlib import asynccontextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import lru_cache, partial
 from typing import Any
@@ -14,6 +16,8 @@ from pydantic_ai.settings import ModelSettings
 from mel_jupyter.errors import MelError
 from mel_jupyter.models.endpoint import DEFAULT_MODELS, Endpoint
 from mel_jupyter.models.quiet import ignore_warnings
+
+_responses: ContextVar[list[Any]] = ContextVar("responses")
 
 
 @dataclass
@@ -41,6 +45,8 @@ def client_for(endpoint: Endpoint, circumstances: Hashable) -> Client:
     sdk: Any = getattr(model, "client", None)
     if type(model).__name__ == "OpenAIResponsesModel":
         sdk.responses.create = partial(_unwalked, sdk.responses.create)
+    if type(model).__name__ == "GoogleModel":
+        sdk._api_client._async_httpx_client.event_hooks["response"].append(_note_response)
     if hasattr(sdk, "max_retries"):
         sdk.max_retries = 0
         if endpoint.base_url:
@@ -52,6 +58,23 @@ def client_for(endpoint: Endpoint, circumstances: Hashable) -> Client:
     return Client(
         model, ModelSettings(cache=True, thinking=thinks, thinking_summary=True, framing_announcement="never")
     )
+
+
+@asynccontextmanager
+async def closing_responses() -> AsyncIterator[None]:
+    """Stopped between two fragments, Google's SDK leaves its stream open, and the model writing, until collected."""
+    opened: list[Any] = []
+    token = _responses.set(opened)
+    try:
+        yield
+    finally:
+        _responses.reset(token)
+        for response in opened:
+            await response.aclose()
+
+
+async def _note_response(response: Any) -> None:
+    _responses.get([]).append(response)
 
 
 def _unwalked(create: Callable[..., Any], *, input: Any, extra_body: Any = None, **fields: Any) -> Any:

@@ -26,7 +26,7 @@ from mel_jupyter.engine.messages import Reply, Request, ToolCall, ToolResult, Us
 from mel_jupyter.engine.model import ModelError, OnFragment, OnProgress, Profile
 from mel_jupyter.models import native, ollama
 from mel_jupyter.models.calls import identified
-from mel_jupyter.models.clients import Client, client_for
+from mel_jupyter.models.clients import Client, client_for, closing_responses
 from mel_jupyter.models.endpoint import DEFAULT_MODELS, Endpoint
 from mel_jupyter.models.failures import classify
 from mel_jupyter.models.history import History
@@ -112,6 +112,7 @@ class Hosted:
         )
         renewed, thought = clock(), False
         async with (
+            closing_responses(),
             asyncio.timeout(stall) as watchdog,
             client.model.request_stream(messages, client.settings | self._limit, parameters) as stream,
         ):

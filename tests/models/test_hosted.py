@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from PIL import Image as Picture
 
 from mel_jupyter.engine.actions import Image
-from mel_jupyter.engine.messages import Reply, ToolCall, ToolResult, UserMessage
+from mel_jupyter.engine.messages import Reply, Request, ToolCall, ToolResult, UserMessage
 from mel_jupyter.engine.model import ModelError
 from tests.support.server import DIALECTS, call, failure, raw_call, reply
 
@@ -157,6 +157,19 @@ def test_text_arrives_before_the_end_and_cancelling_closes_the_stream(server, en
         return await asyncio.to_thread(server.requests[0].hung_up.wait, 60)
 
     assert ask.run(cancel_midway())
+
+
+def test_cancelling_between_two_fragments_closes_the_stream(server, env, connect_to):
+    server.script(reply("So far", pieces=1, hold=threading.Event()))
+    ask = connect_to(env)
+
+    async def cancel_at_a_fragment():
+        task = asyncio.create_task(ask.model.reply(Request("", (), (UserMessage("Go."),)), lambda *_: task.cancel()))
+        await asyncio.wait([task])
+        assert task.cancelled()
+        return await asyncio.to_thread(server.requests[0].hung_up.wait, 60)
+
+    assert ask.run(cancel_at_a_fragment())
 
 
 def test_caching_and_thinking_are_on_where_they_exist(server, env, connect_to, dialect):
