@@ -159,6 +159,7 @@ def test_text_arrives_before_the_end_and_cancelling_closes_the_stream(server, en
     assert ask.run(cancel_midway())
 
 
+@pytest.mark.parametrize("dialect", ["google"])
 def test_cancelling_between_two_fragments_closes_the_stream(server, env, connect_to):
     server.script(reply("So far", pieces=1, hold=threading.Event()))
     ask = connect_to(env)
