@@ -37,6 +37,9 @@ _UNKNOWN_WINDOW = 32_768
 _NEW_MODEL_WINDOW = 128_000
 _LONGEST_REPLY = 32_000
 _FINISHES: dict[str | None, Literal["length", "refusal"]] = {"length": "length", "content_filter": "refusal"}
+# pydantic-ai has no finish reason for these, and none of them ends an answer.
+_PAUSED = ("pause_turn", "max_messages")
+_GIVEN_UP = ("abort", "error", "insufficient_system_resource", "OTHER")
 
 
 async def connect_hosted(endpoint: Endpoint, settings: Settings, blobs: Blobs, on_progress: OnProgress) -> "Hosted":
@@ -147,14 +150,18 @@ class Hosted:
         if reason == "MALFORMED_FUNCTION_CALL":
             # Gemini withholds a broken call. This one stands in, so that the model is told as any other would be.
             calls += (ToolCall(id="", name="malformed_call", arguments="{"),)
-        elif response.finish_reason == "error" or not (response.finish_reason or reason):
+        elif response.finish_reason == "error" or reason in _GIVEN_UP or not (response.finish_reason or reason):
             raise ModelError(f"The reply from {self._endpoint.server} broke off ({reason or 'no ending'}).", "passing")
+        ending = "length" if reason in _PAUSED else response.finish_reason
+        if ending == "length" and calls and not calls[-1].arguments.strip():
+            # Anthropic holds an argument back until it is whole, so a long one that is cut off never begins.
+            calls = (*calls[:-1], calls[-1].model_copy(update={"arguments": "{"}))
         usage = response.usage
         return Reply(
             text=native.text_of(response) or details.get("refusal") or "",
             thinking=native.thinking_of(response),
             calls=() if response.finish_reason == "content_filter" else identified(calls, request),
-            finish=_FINISHES.get(response.finish_reason, "stop"),
+            finish=_FINISHES.get(ending, "stop"),
             usage=Usage(
                 input_tokens=usage.input_tokens,
                 cached_tokens=usage.cache_read_tokens,

@@ -136,3 +136,42 @@ def test_an_error_inside_a_stream_is_passing(server, connect_to):
     with pytest.raises(ModelError, match="Gone") as raised:
         connect_to(server.env())()
     assert raised.value.kind == "passing"
+
+
+def named_stream(*events):
+    return raw_stream("".join(f"event: {event['type']}\ndata: {json.dumps(event)}\n\n" for event in events))
+
+
+def test_a_paused_turn_is_carried_on_and_not_taken_for_the_answer(server, connect_to):
+    message = {"id": "m", "model": "m", "content": [], "usage": {"input_tokens": 1, "output_tokens": 1}}
+    server.script(
+        named_stream(
+            {"type": "message_start", "message": message},
+            {"type": "content_block_start", "index": 0, "content_block": {"type": "text", "text": "Half"}},
+            {"type": "message_delta", "delta": {"stop_reason": "pause_turn"}, "usage": {"output_tokens": 1}},
+        ),
+        reply(" and the rest."),
+    )
+    ask = connect_to(server.env("anthropic"))
+    first = ask()
+    assert (first.text, first.finish) == ("Half", "length")
+    assert ask("Go.", first, "Carry on.").finish == "stop"
+
+
+@pytest.mark.parametrize("reason", ["abort", "error", "insufficient_system_resource", "OTHER"])
+def test_a_reply_that_the_server_gave_up_on_is_not_taken_for_the_answer(server, connect_to, reason):
+    candidate = {"content": {"role": "model", "parts": [{"text": "Half"}]}, "finishReason": reason}
+    gemini = raw_stream(f"data: {json.dumps({'candidates': [candidate]})}\n\n")
+    server.script(gemini if reason == "OTHER" else chat_stream({"content": "Half"}, finish=reason))
+    with pytest.raises(ModelError, match=reason) as raised:
+        connect_to(server.env("google" if reason == "OTHER" else "openai-chat"))()
+    assert raised.value.kind == "passing"
+
+
+@pytest.mark.parametrize("dialect", ["anthropic", "openai", "openai-chat"])
+def test_a_call_cut_off_before_its_arguments_is_not_a_call_with_none(server, connect_to, dialect):
+    server.script(reply(raw_call("read_file", ""), raw_call("read_file", ""), finish="length"))
+    whole, cut = connect_to(server.env(dialect))().calls
+    assert json.loads(whole.arguments or "{}") == {}
+    with pytest.raises(json.JSONDecodeError):
+        json.loads(cut.arguments or "{}")
