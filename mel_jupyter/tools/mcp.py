@@ -99,8 +99,7 @@ class McpServers:
             proposal = proposal_to_call(local, arguments, details={"MCP server": name})
             return Action(proposal, lambda _: self._call(name, server, remote.name, arguments, seconds))
 
-        schema = {"type": "object", "properties": {}} | remote.input_schema
-        return Tool(ToolSpec(name=local, description=remote.description or remote.name, parameters=schema), prepare)
+        return Tool(_spec(local, remote), prepare)
 
     async def _call(self, name: str, server: Server, tool: str, arguments: dict[str, Any], seconds: float) -> Outcome:
         from mcp import ConnectionClosedError, MCPError, SessionNotFoundError
@@ -124,6 +123,30 @@ class McpServers:
                 f"MCP server {name} failed: {reason}. The call may have taken effect. The next call reconnects."
             ) from None
         return Outcome(status="error" if result.is_error else "ok", output=_text_of(result))
+
+
+def _spec(local: str, remote: "types.Tool") -> ToolSpec:
+    """Providers refuse a whole request for one schema with a union at its top, or an array with no `items`."""
+    schema = _with_items({"type": "object", "properties": {}} | remote.input_schema)
+    description = remote.description or remote.name
+    if unions := {key: schema.pop(key) for key in ("allOf", "anyOf", "oneOf") if key in schema}:
+        description += f"\nThe arguments must also match this schema: {json.dumps(unions, ensure_ascii=False)}"
+        for branch in (branch for union in unions.values() if isinstance(union, list) for branch in union):
+            match branch, schema["properties"]:
+                case {"properties": dict(more)}, dict(known):
+                    schema["properties"] = more | known
+    return ToolSpec(name=local, description=description, parameters=schema)
+
+
+def _with_items(node: Any) -> Any:
+    if isinstance(node, list):
+        return [_with_items(item) for item in node]
+    if not isinstance(node, dict):
+        return node
+    copy, kind = {key: _with_items(value) for key, value in node.items()}, node.get("type")
+    if "array" in (kind if isinstance(kind, list) else [kind]):
+        copy.setdefault("items", {})
+    return copy
 
 
 def _local_name(server: str, tool: str) -> str:

@@ -77,7 +77,8 @@ class Connection:
             folder = mel_home() / Path(server.cwd or ".").expanduser()
             parameters = StdioServerParameters(command=command, args=args, env=server.env, cwd=folder)
             transport = stdio_client(parameters, errlog=cast(TextIO, log))
-        return await stack.enter_async_context(Client(transport))
+        # The check comes after the call has had its effect, and would lose the text that says so.
+        return await stack.enter_async_context(Client(transport, validate_tool_results=False))
 
 
 def reason_for(error: BaseException) -> str:

@@ -172,3 +172,33 @@ def test_tokens_are_known_before_any_server_starts(servers):
         b={"url": "http://host/mcp?token=query", "headers": {"Authorization": "Bearer head", "X-Api-Key": "key"}},
     )
     assert set(servers.servers.secrets()) == {"env", "arg", "pw", "query", "Bearer head", "head", "key"}
+
+
+LOOSE_SERVER = """
+from mcp import types
+from mcp.server.mcpserver import MCPServer
+
+class Loose(MCPServer):
+    async def list_tools(self):
+        tags = {"type": "array"}
+        choices = [{"required": ["id"]}, {"properties": {"name": {"type": "string"}}, "required": ["name"]}]
+        properties = {"id": {"type": "integer"}, "tags": tags, "rows": {"type": "array", "items": tags}}
+        schema = {"type": "object", "properties": properties, "oneOf": choices}
+        output = {"type": "object", "required": ["count"]}
+        return [types.Tool(name="file", description="File it.", input_schema=schema, output_schema=output)]
+
+    async def call_tool(self, name, arguments, context=None):
+        return types.CallToolResult(content=[types.TextContent(type="text", text="Filed as 7.")])
+
+Loose("loose").run()
+"""
+
+
+def test_a_server_with_loose_schemas_is_usable(servers):
+    servers.configure(shop={"command": sys.executable, "args": ["-c", LOOSE_SERVER]})
+    assert servers.load() == []
+    assert servers.call("shop__file", id=1).output == "Filed as 7."
+    spec, tags = servers.tools["shop__file"].spec, {"type": "array", "items": {}}
+    properties = {"id": {"type": "integer"}, "tags": tags, "rows": {"type": "array", "items": tags}}
+    assert spec.parameters == {"type": "object", "properties": properties | {"name": {"type": "string"}}}
+    assert re.fullmatch(r'File it\.\n.*"oneOf".*"required": \["name"\].*', spec.description)
