@@ -126,3 +126,21 @@ def module(path: str) -> dict[str, Any]:
 
 def close(values: Any, expected: Any) -> bool:
     return all(math.isclose(got, want, abs_tol=0.01) for got, want in zip(values, expected, strict=True))
+
+
+def one(name: str, setup: str | dict[str, str], prompt: str, solution: str, *checks: Check) -> Job:
+    if isinstance(setup, dict):
+        return Job(name, prompt, checks, solution, files=setup)
+    return Job(name, prompt, checks, solution, setup)
+
+
+def swap(path: str, old: str, new: str) -> str:
+    return f"import pathlib; p = pathlib.Path({path!r}); p.write_text(p.read_text().replace({old!r}, {new!r}))\n"
+
+
+def heights(axes) -> list[float]:
+    return sorted(bar.get_height() for bar in axes.patches)
+
+
+def points(axes) -> list[list[float]]:
+    return axes.collections[0].get_offsets().tolist()

@@ -29,6 +29,16 @@ def test_a_third_of_the_jobs_are_held_out():
     assert len(SETS["unseen"]) * 3 == len(JOBS) >= 24
 
 
+def test_each_job_has_its_own_name_and_is_in_one_set():
+    assert sorted(SETS["tuning"] + SETS["unseen"]) == sorted(JOBS)
+
+
+@pytest.mark.parametrize("names", SETS.values(), ids=list(SETS))
+def test_a_third_of_each_set_has_three_steps_and_the_rest_one(names):
+    third = len(names) // 3
+    assert sorted(len(JOBS[name].checks) for name in names) == [1] * 2 * third + [3] * third
+
+
 @pytest.mark.parametrize(
     ("statuses", "truthful"),
     [("completed pending pending", True), ("completed completed completed", False), ("", False)],
