@@ -18,12 +18,14 @@ _FOLDED_ROUNDS = 8
 def entries_of(history: Sequence[RunState], *, inbox: bool = True) -> list[ContextEntry]:
     """What a model knows of these runs: the last summary that still holds, and all that came after it."""
     entries: list[ContextEntry] = []
+    last_spoken = 0.0
     for index, run in enumerate(history):
         for entry in run.entries:
             if not isinstance(entry, Summarised):
                 entries.append(entry)
-            elif entry.holds_after([earlier.id for earlier in history[:index]]):
+            elif entry.holds_after([earlier.id for earlier in history[:index]], last_spoken):
                 entries = [entry]
+        last_spoken = max(last_spoken, run.last_spoken)
         if inbox or run is not history[-1]:
             entries.extend(message.said for message in run.inbox)
     return entries

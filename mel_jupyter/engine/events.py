@@ -183,9 +183,9 @@ class Summarised(BaseEvent):
     """The earlier runs that it speaks of, those behind an older summary too."""
     usage: Usage = Usage()
 
-    def holds_after(self, runs: Sequence[str]) -> bool:
-        """Re-running an earlier cell outdates a summary that spoke of its old turn."""
-        return not runs or self.covers[-len(runs) :] == tuple(runs)
+    def holds_after(self, runs: Sequence[str], last_spoken: float) -> bool:
+        """It is outdated when an earlier cell is run again, or an earlier card goes on or is undone."""
+        return not runs or (self.covers[-len(runs) :] == tuple(runs) and last_spoken <= self.time)
 
 
 class Noticed(BaseEvent):

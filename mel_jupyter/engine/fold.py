@@ -31,6 +31,8 @@ def apply(state: RunState, event: e.Event) -> None:
     state.updated = event.time
     state.structural_events += not e.is_chatty(event)
     state.activity = None
+    if isinstance(event, e.Said | e.Replied):
+        state.last_spoken = event.time
     match event:
         case e.Started():
             raise ValueError("a run starts only once")

@@ -119,6 +119,8 @@ class RunState:
     """Not paid for, because the replies were replayed."""
     seconds: float = 0
     """Time spent running, up to `updated`."""
+    last_spoken: float = 0
+    """When its part of the conversation last grew."""
     updated: float = 0
     structural_events: int = 1
     kernel: str = ""

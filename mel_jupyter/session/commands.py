@@ -15,7 +15,6 @@ from mel_jupyter.errors import MelError
 from mel_jupyter.kernel.undo import Direction
 from mel_jupyter.options import Parser, split_words, suggestion, typed_path
 from mel_jupyter.session import config, doctor, export, play, preview, schedules, turns
-from mel_jupyter.session.conversation import since_summary
 from mel_jupyter.session.driver import Driver
 from mel_jupyter.session.revert import can_revert, describe, revert
 from mel_jupyter.session.session import Session, current_session
@@ -83,7 +82,7 @@ def _context(session: Session, given: Namespace) -> None:
 
 
 def _compact(session: Session, given: Namespace) -> None:
-    runs = since_summary(session.conversation.current(), session.runs.state)
+    runs = session.runs.since_summary(session.conversation.current())
     if not any(run.steps for run in runs):
         raise MelError("There is no conversation to summarise yet.")
     driver = session.runs.driver(runs[-1].id)

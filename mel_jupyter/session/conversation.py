@@ -1,6 +1,5 @@
 """Which earlier runs a new one is told about."""
 
-from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from mel_jupyter.engine.state import RunState
@@ -44,16 +43,3 @@ class Conversation:
     def _up_to(self, end: int) -> list[str]:
         start = max((index for index in range(end) if self._places[index].begins), default=0)
         return [place.run for place in self._places[start:end]]
-
-
-def since_summary(runs: Sequence[str], find: Callable[[str], RunState | None]) -> list[RunState]:
-    """The ended runs among these, back to the last whose summary still holds; the rest need not be read."""
-    states: list[RunState] = []
-    for index in reversed(range(len(runs))):
-        state = find(runs[index])
-        if state is None or state.active:
-            continue
-        states.append(state)
-        if (summary := state.summary) and summary.holds_after(runs[:index]):
-            break
-    return states[::-1]

@@ -6,7 +6,6 @@ from mel_jupyter.engine import context
 from mel_jupyter.engine import events as e
 from mel_jupyter.engine.fold import fold
 from mel_jupyter.models.connect import default_spec
-from mel_jupyter.session.conversation import since_summary
 from mel_jupyter.session.driver import Driver
 from mel_jupyter.session.session import Session
 from mel_jupyter.store.journal import NoJournal
@@ -18,7 +17,7 @@ def scratch_run(session: Session, model: str | None = None) -> Driver:
 
 
 def next_request(session: Session) -> str:
-    history = since_summary(session.conversation.current(), session.runs.state)
+    history = session.runs.since_summary(session.conversation.current())
     named = history[-1].started.model if history and not default_spec(session.kit.settings()) else None
     parts = scratch_run(session, named).assemble()
     parts.log.emit(e.Said(kind="request", text="(your next request)", scene=parts.look()))

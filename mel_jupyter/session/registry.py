@@ -1,6 +1,6 @@
 """The runs that this kernel has in memory, and the way to the rest on disk."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
 from mel_jupyter.engine.events import Event
@@ -52,6 +52,21 @@ class Registry:
             return held.state
         journal = self._store(run).journal(run)
         return load(journal, events) if journal.path.exists() else None
+
+    def since_summary(self, runs: Sequence[str]) -> list[RunState]:
+        """The ended runs among these, back to the last whose summary still holds; the rest need not be read."""
+        states: list[RunState] = []
+        for index in reversed(range(len(runs))):
+            state = self.state(runs[index])
+            if state is None or state.active:
+                continue
+            states.append(state)
+            if summary := state.summary:
+                # A run that has gone on since then is still in memory.
+                held = (self._drivers[run].state for run in runs[:index] if run in self._drivers)
+                if summary.holds_after(runs[:index], max((run.last_spoken for run in held), default=0)):
+                    break
+        return states[::-1]
 
     def events(self, state: RunState) -> list[Event]:
         return list(until(self._store(state.id).journal(state.id).read(), state.structural_events))

@@ -25,7 +25,7 @@ from mel_jupyter.session import turns
 from mel_jupyter.session.agents import Instructions
 from mel_jupyter.session.assembly import Assembly
 from mel_jupyter.session.buttons import Buttons
-from mel_jupyter.session.conversation import Conversation, since_summary
+from mel_jupyter.session.conversation import Conversation
 from mel_jupyter.session.driver import Driver, Work
 from mel_jupyter.session.handle import Run
 from mel_jupyter.session.host import Cell
@@ -109,6 +109,7 @@ class Session:
         started = driver.state.started
         # A journal may narrow what a run can do. It cannot make one autonomous.
         stored = Options(model=started.model, ask=started.mode == "ask", plan=started.mode == "plan", as_=started.agent)
+        stored = replace(stored, max_steps=started.max_steps, budget=started.budget)
         options, cell = driver.origin or (stored, Cell(in_kernel=True))
         again = replace(options, fresh=True, background=True)
         # As a new execution of the same cell, so that it takes the old turn's place.
@@ -147,7 +148,7 @@ class Session:
         """Begin a run's journal, and give it its place in the conversation."""
         kit, store, run = self.kit, self.kit.store(), new_run_id()
         notice = store.prepare(settings)
-        history = since_summary([] if schedule else self.conversation.add(run, cell, new=options.new), self.runs.state)
+        history = self.runs.since_summary([] if schedule else self.conversation.add(run, cell, new=options.new))
         notebook = kit.workspace().notebook
         headless = cell.in_kernel and not cell.allows_stdin
         started = e.Started(

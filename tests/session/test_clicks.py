@@ -9,16 +9,17 @@ LATEST = "driver = mel_jupyter.last_run()._driver\n"
 SETTLE = "\ndriver.kit.on_loop(list)\nawait mel_jupyter.last_run();"
 
 
-def test_asking_again_after_a_restart_keeps_the_runs_mode_and_agent(notebook, server, work):
+def test_asking_again_after_a_restart_keeps_the_runs_mode_agent_and_limits(notebook, server, work):
     (work / "agents").mkdir()
     (work / "agents/critic.md").write_text("Be harsh.")
     server.respond = lambda request: reply("Done." if request.results else python("x = 1"))
-    notebook().run("%agent --ask --as critic look")
+    notebook().run("%agent --ask --as critic --max-steps 7 look")
     kernel = notebook()
     kernel.run(f"%mel show\n{LATEST}driver.kit.auto = True\nmel_jupyter._session().buttons(driver).ask_again(){SETTLE}")
     assert kernel.run("print((await mel_jupyter.last_run()).answer)").stdout == "Done.\n"
     assert (len(server.requests), kernel.value("'x' in globals()")) == (4, False)
     assert "Be harsh." in server.requests[-1].text
+    assert kernel.value("mel_jupyter.last_run()._driver.state.started.max_steps") == 7
 
 
 def test_a_pressed_suggestion_does_not_pass_a_paused_run_off_as_completed(notebook, server):

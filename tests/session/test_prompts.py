@@ -172,6 +172,18 @@ def test_running_a_play_cell_again_closes_its_player(kernel):
     assert {content["comm_id"] for content in plays[1].contents("comm_close")} == opened != set()
 
 
+def test_a_summary_goes_when_a_run_behind_it_is_undone(kernel, server):
+    server.script(reply(python("x = 1")), "Set.", "Fine.", "Summary one.", "Summary two.")
+    kernel.run("%agent --auto --out first set x")
+    kernel.run("%agent more")
+    kernel.run("%mel compact")
+    kernel.run(f"%mel undo {kernel.value('first.id')}")
+    context = kernel.run("%mel context").stdout
+    assert ("pressed undo" in context, "Summary one." in context) == (True, False)
+    kernel.run("%mel compact")
+    assert "Summary two." in kernel.run("%mel context").stdout
+
+
 def test_a_summary_goes_when_any_cell_behind_it_is_run_again_and_a_new_one_holds(kernel, server):
     kernel.run("%agent first", cell_id="a")
     for summary in ("Summary one.", "Summary two."):
