@@ -5,7 +5,7 @@ from datetime import datetime
 from pathlib import PurePath
 from typing import NamedTuple
 
-from mel_jupyter.engine.state import RunState
+from mel_jupyter.engine.state import RunState, TaskCard
 from mel_jupyter.view import lines, wording
 from mel_jupyter.view.blocks import Block, group
 from mel_jupyter.view.layout import ROOT, status_html
@@ -23,7 +23,9 @@ class Listed(NamedTuple):
 
 
 def listed(state: RunState) -> Listed:
-    return Listed(Block(state.id, _row(state)), _lines(state))
+    # A follow-up with no list of its own leaves the last one standing.
+    card = next((item for item in reversed(state.items) if isinstance(item, TaskCard)), None)
+    return Listed(Block(state.id, _row(state, card)), _lines(state, card))
 
 
 def runs_bundle(runs: Sequence[Listed], total: int) -> dict[str, str]:
@@ -61,22 +63,22 @@ def _next_step(state: RunState) -> str:
     return "" if state.active or state.status == "completed" else f"%mel resume {state.id}"
 
 
-def _row(state: RunState) -> Html:
+def _row(state: RunState, card: TaskCard | None) -> Html:
     return el(
         "div.run",
         el("p", status_html(state), " ", one_line(state.started.prompt)),
         el("p.quiet", el("code", state.id), " · ", _facts(state)),
-        checklist(state.task_card, still=True) if state.task_card and state.tasks else None,
+        checklist(card, still=True) if card and card.tasks else None,
         el("p.quiet", "To continue: ", el("code", _next_step(state))) if _next_step(state) else None,
     )
 
 
-def _lines(state: RunState) -> list[str]:
+def _lines(state: RunState, card: TaskCard | None) -> list[str]:
     glyph, label = wording.status(state)
     return [
         "",
         dotted(f"{glyph} {label}", one_line(state.started.prompt)),
         "  " + dotted(state.id, state.status, _facts(state)),
-        *(lines.task_lines(state.task_card) if state.task_card else ()),
+        *(lines.task_lines(card) if card else ()),
         *([f"  To continue: {_next_step(state)}"] if _next_step(state) else ()),
     ]

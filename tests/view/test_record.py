@@ -4,6 +4,7 @@ import pytest
 
 from mel_jupyter.engine import events as e
 from mel_jupyter.engine.actions import ChangedCell, Image, Proposal, Table, VariableChange
+from mel_jupyter.engine.fold import apply
 from mel_jupyter.engine.tasks import Task
 from mel_jupyter.view.record import page_html, record_html, record_text
 from mel_jupyter.view.runs import listed, runs_bundle
@@ -129,6 +130,12 @@ def test_a_command_that_is_in_its_title_is_shown_once_and_a_short_snippet_is_sho
     command = snippet("wc -l").model_copy(update={"effect": "command", "title": "Run wc -l"})
     text = Page(record_html(story.act(command).act(snippet("on")).end(), blobs)).text
     assert text.count("wc -l") == 1 and "Run Pythonon" in text
+
+
+def test_the_run_log_keeps_the_checklist_after_a_follow_up_that_has_none(story):
+    state = story.tasks(Load="completed").end()
+    apply(state, e.Said(kind="request", text="Thanks"))
+    assert "✓ Load" in runs_bundle([listed(state)], 1)["text/plain"]
 
 
 def test_the_run_log_has_each_checklist_and_how_to_continue(story):
