@@ -18,6 +18,8 @@ MOST_FILES = 20
 _PATH_ARGUMENTS = {"open": (0,), "os.remove": (0,), "os.rmdir": (0,), "os.truncate": (0,), "os.rename": (0, 1)}
 _WATCHED = frozenset({*_PATH_ARGUMENTS, "subprocess.Popen"})
 _NOT_THE_USERS = frozenset({"__pycache__", ".cache", "Caches", ".matplotlib", ".ipython", ".mel"})
+# matplotlib runs these when it is first imported.
+_FONT_FINDERS = ("fc-list", "system_profiler")
 # These write from compiled code, which raises no audit event.
 _UNSEEN_WRITER = re.compile(r"(write|sink)_(?!text|bytes)\w+|to_(parquet|feather|orc|hdf|netcdf|zarr|file)|save_model")
 _listeners: list[Callable[[str, tuple[Any, ...]], None]] = []
@@ -51,7 +53,7 @@ def tracing(codes: Iterable[CodeType], owns_thread: Callable[[], bool], found: d
     def note(event: str, arguments: tuple[Any, ...]) -> None:
         if not owns_thread() or (event == "open" and not arguments[2] & (os.O_WRONLY | os.O_RDWR)):
             return
-        if event == "subprocess.Popen":
+        if event == "subprocess.Popen" and arguments[0] not in _FONT_FINDERS:
             found["Programs that snippets ran"] = "their effects cannot be undone"
         for index in _PATH_ARGUMENTS.get(event, ()):
             if not isinstance(arguments[index], int):

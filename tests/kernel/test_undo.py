@@ -236,6 +236,11 @@ def test_a_connection_is_named_and_the_rest_of_its_holder_restored(bench):
     assert bench.value("state['n'], state['db'].close()") == (0, None)
 
 
+def test_matplotlibs_search_for_fonts_is_no_effect_to_warn_of(bench):
+    bench.ok("import matplotlib.font_manager as fonts; n = len(fonts._get_fontconfig_fonts.__wrapped__())")
+    assert bench.undo()[1] == {}
+
+
 def test_files_written_and_programs_run_are_named(bench, work):
     (work / "old.txt").touch()
     (work / "read.txt").touch()
