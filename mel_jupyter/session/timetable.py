@@ -7,6 +7,7 @@ from zoneinfo import ZoneInfo
 
 from apscheduler.triggers.base import BaseTrigger
 from apscheduler.triggers.cron import CronTrigger
+from apscheduler.triggers.cron.expressions import MONTHS
 
 from mel_jupyter.errors import MelError
 from mel_jupyter.store.schedules import Schedule
@@ -70,6 +71,8 @@ def _cron_triggers(expression: str) -> list[CronTrigger]:
         if len(expression.split()) != 5:
             raise ValueError("it needs five fields")
         minute, hour, day, month, weekday = expression.split()
+        # APScheduler would ignore the step in jan-dec/3.
+        month = re.sub("|".join(MONTHS), lambda name: str(MONTHS.index(name[0]) + 1), month.lower())
         days = [{"day": day, "day_of_week": _weekdays(weekday)}]
         if not day.startswith("*") and not weekday.startswith("*"):
             # In cron, a day of the month and a day of the week are alternatives.

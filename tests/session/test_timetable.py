@@ -35,6 +35,10 @@ def test_weekdays_count_from_sunday_as_in_cron():
     assert ticks("0 7 * * sat-sun", "2027-01-01", 3) == ["Sat 02 07:00 EST", "Sun 03 07:00 EST", "Sat 09 07:00 EST"]
 
 
+def test_a_range_of_named_months_keeps_its_step():
+    assert [tick.month for tick in timetable(cron="0 7 1 JAN-dec/3 *").upcoming(0, 4)] == [1, 4, 7, 10]
+
+
 def test_a_day_of_the_month_and_a_weekday_are_alternatives():
     assert ticks("0 7 5 * 1", "2027-01-01", 3) == ["Mon 04 07:00 EST", "Tue 05 07:00 EST", "Mon 11 07:00 EST"]
 
