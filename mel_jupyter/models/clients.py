@@ -6,7 +6,7 @@ from contextlib import asynccontextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import lru_cache, partial
-from typing import Any
+from typing import Any, cast
 
 from pydantic_ai.exceptions import UserError
 from pydantic_ai.models import Model, infer_model
@@ -55,9 +55,11 @@ def client_for(endpoint: Endpoint, circumstances: Hashable) -> Client:
     thinks = not (
         endpoint.provider == "openai-chat" and model.profile.get("openai_chat_function_tools_require_reasoning_off")
     )
-    return Client(
-        model, ModelSettings(cache=True, thinking=thinks, thinking_summary=True, framing_announcement="never")
-    )
+    settings = ModelSettings(cache=True, thinking=thinks, thinking_summary=True, framing_announcement="never")
+    if endpoint.provider == "anthropic":
+        # Otherwise a long file is held back until it is whole, which looks like a stalled stream.
+        settings = cast(ModelSettings, {**settings, "anthropic_eager_input_streaming": True})
+    return Client(model, settings)
 
 
 @asynccontextmanager

@@ -181,6 +181,7 @@ def test_caching_and_thinking_are_on_where_they_exist(server, env, connect_to, d
         case "anthropic":
             assert (body["cache_control"]["type"], body["thinking"]["type"]) == ("ephemeral", "adaptive")
             assert body["max_tokens"] == 32_000
+            assert all(tool["eager_input_streaming"] for tool in body["tools"]) and body["tools"]
         case "openai":
             assert body["reasoning"]["summary"] and body["prompt_cache_options"]
         case "google":
