@@ -40,6 +40,8 @@ class Execution:
     displays_left_out: int = 0
     differences: list[Difference] = field(default_factory=list)
     differences_left_out: int = 0
+    unchanged: list[str] = field(default_factory=list)
+    """The variables that it wrote into to no effect."""
 
     def run(self, job: Job) -> None:
         shell = self.namespace.shell
@@ -64,6 +66,8 @@ class Execution:
         names = [
             name for name in snapshot.affected() if not _is_import(shell.user_ns.get(name), name in snapshot.bindings)
         ]
+        if not self.error:
+            self.unchanged = [name for name in snippet.targets if name not in names and snapshot.sees_all_of(name)]
         self.differences_left_out = max(len(names) - MOST_DIFFERENCES, 0)
         self.differences = [
             Difference(name, snapshot, shell.user_ns.get(name, MISSING)) for name in names[:MOST_DIFFERENCES]

@@ -29,6 +29,8 @@ class Snippet:
         tree = shell.transform_ast(ast.parse(python, name))
         self._lines = python.encode().splitlines(keepends=True)
         self._ends = [(node.end_lineno, node.end_col_offset) for node in tree.body if node.end_lineno]
+        self.targets = sorted({name for statement in tree.body for name in _written_into(statement)})
+        """The variables that it means to change in place."""
         quiet = not tree.body or _ends_in_semicolon(python)
         last = tree.body.pop() if not quiet and isinstance(tree.body[-1], ast.Expr) else None
         flags = ast.PyCF_ALLOW_TOP_LEVEL_AWAIT | shell.compile.flags
@@ -56,6 +58,20 @@ class Snippet:
         failed = next((line for frame, line in frames if frame.f_code in self.codes), None) or 0
         line, column = max((end for end in self._ends if end[0] < failed), default=(0, 0))
         return b"".join([*self._lines[: line - 1], self._lines[line - 1][:column]]).decode() if line else ""
+
+
+def _written_into(statement: ast.stmt) -> Iterator[str]:
+    match statement:
+        case ast.Assign(targets=[ast.Subscript() as target]) | ast.AugAssign(target=ast.Subscript() as target):
+            node: ast.expr = target
+        case ast.Expr(value=ast.Call() as call) if "inplace=True" in map(ast.unparse, call.keywords):
+            node = call.func
+        case _:
+            return
+    while isinstance(node, ast.Subscript | ast.Attribute):
+        node = node.value
+    if isinstance(node, ast.Name):
+        yield node.id
 
 
 def _ends_in_semicolon(python: str) -> bool:

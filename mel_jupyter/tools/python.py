@@ -85,6 +85,7 @@ def _outcome(
     ]
     if more := len(execution.differences) + execution.differences_left_out - len(changes):
         changes.append(f"[and {more} more variables]")
+    changes += [f"[{name}: nothing changed]" for name in execution.unchanged]
     return Outcome(
         status=status,
         output=output,

@@ -189,6 +189,24 @@ def test_the_data_diff_says_what_changed(bench, given, code, kind, summary):
     assert f"x: {summary}" in outcome.note
 
 
+@pytest.mark.parametrize(
+    ("code", "is_told"),
+    [
+        ("x['n'] = x['n'].rename('m')", True),
+        ("x.drop_duplicates(inplace=True)", True),
+        ("x.loc[x.n > 99, 'n'] += 1", True),
+        ("x['n'] += 1", False),
+        ("x.attrs['source'] = 'survey'", False),
+        ("x.n.sum()", False),
+        ("import os; os.environ['MEL_TEST_UNSEEN'] = '1'; del os.environ['MEL_TEST_UNSEEN']", False),
+        ("untracked[0] = 1", False),
+    ],
+)
+def test_the_model_is_told_when_a_write_certainly_changed_nothing(bench, code, is_told):
+    bench.given(FRAME + "import mmap, os; x = pd.DataFrame(data); untracked = mmap.mmap(-1, 8)")
+    assert ("nothing changed" in bench.ok(code).note) is is_told
+
+
 def test_changed_cells_unfold(bench):
     bench.given(FRAME + "df = pd.DataFrame(data, index=list('abc'))")
     (cell,) = bench.ok("df = df.fillna(30)").variables[0].cells

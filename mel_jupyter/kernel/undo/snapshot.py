@@ -70,6 +70,12 @@ class Snapshot:
     def changed_in(self, name: str) -> set[Key]:
         return self.graphs.get(name, {}).keys() & self.changed.keys()
 
+    def sees_all_of(self, name: str) -> bool:
+        """Whether no change to this variable's data could go unseen. A module's own state is not followed."""
+        states = self.graphs.get(name, {}).values()
+        is_data = type(self.bindings.get(name)) is not types.ModuleType
+        return is_data and bool(states) and not any(state.doubt for state in states)
+
     def affected(self) -> list[str]:
         """The variables that were made, rebound, deleted or changed in place, aliases included."""
         return list(dict.fromkeys([*self.rebound, *sorted(name for name in self.graphs if self.changed_in(name))]))
