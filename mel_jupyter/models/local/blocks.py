@@ -11,6 +11,7 @@ from mel_jupyter.engine.messages import ToolCall, ToolSpec
 _PLAIN = {"run_python": ("python", "code"), "run_command": ("sh", "command"), "read_file": ("read", "path")}
 WITH_FORM = frozenset({*_PLAIN, "edit_file", "write_file"})
 _BLOCK = re.compile(r"```(\w+) ?([^\n]*)\n(.*)```", re.DOTALL)
+_BELOW_IMPORTS = re.compile(r"import \w|from (?!__future__)\S+ import|(def|class) \w+[(:]|@\w|\w+ = ")
 
 # Code has no comment lines: they are slow to write, and a small model can go round in them for ever.
 _RULES = r"""
@@ -18,6 +19,8 @@ line ::= ([^`\n] | "`" [^`\n] | "``" [^`\n]) [^\n]* "\n" | "\n"
 body ::= line+ "```"
 code ::= ([ ]{0,40} [^#`\n ] [^\n]* "\n" "\n"?){1,40} "```"
 path ::= [^\n` ] [^\n`]{0,200} "\n"
+opening ::= ("import " | "from " | "def " | "class " | [A-Z_]+ " = ") [^\n]+ "\n"
+fresh ::= "+" ("import " | "from " | "def " | "class ") [^\n]+ "\n"
 added ::= ("+" [^\n]* "\n"){0,60} "```"
 """
 PROSE = r"root ::= [^`\n ] ([^`] | [`] [^`])*"
@@ -41,10 +44,14 @@ def grammar(tools: Sequence[str], files: Mapping[str, str]) -> str:
                     f"{rule} ::= {literal(f'-{line}{chr(10)}')}{following and f' {following}?'}"
                     for rule, line, following in zip(names, lines, [*names[1:], ""], strict=True)
                 ]
-                starts = [rule for rule, line in zip(names, lines, strict=True) if line.strip()]
-                choices += [f"{literal(f'diff {path}{chr(10)}')} ({' | '.join(starts)}) added"] if starts else []
+                # An edit must match one place, so a repeated line is reached from a line above it.
+                once = (rule for rule, line in zip(names, lines, strict=True) if line.strip() and text.count(line) == 1)
+                if starts := " | ".join(once):
+                    choices.append(f"{literal(f'diff {path}{chr(10)}')} ({starts} | fresh) added")
         elif name == "write_file":
-            choices.append('"write " path body')
+            # Left to itself, the model begins a module with the module's name.
+            empty = [path for path, text in files.items() if not text and path.endswith(".py")]
+            choices += [f"{literal(f'write {path}{chr(10)}')} opening body" for path in empty] or ['"write " path body']
         elif name == "read_file":
             choices.append(r'"read\n" path "```"')
         elif name in _PLAIN:
@@ -54,7 +61,7 @@ def grammar(tools: Sequence[str], files: Mapping[str, str]) -> str:
     return "\n".join([f'root ::= "```" ({" | ".join(choices)})', *rules]) + _RULES if choices else ""
 
 
-def parse(block: str) -> tuple[str, dict[str, Any] | str]:
+def parse(block: str, files: Mapping[str, str]) -> tuple[str, dict[str, Any] | str]:
     """The tool's name and arguments. Those of a tool with no form of its own stay text, for the engine to check."""
     match = _BLOCK.fullmatch(block)
     assert match, "the grammar admits nothing else"
@@ -64,10 +71,23 @@ def parse(block: str) -> tuple[str, dict[str, Any] | str]:
     if tag == "write":
         return "write_file", {"path": subject.strip(), "content": body}
     if tag == "diff":
-        old, new = ([line[1:] for line in body.split("\n") if line[:1] == sign] for sign in "-+")
-        return "edit_file", {"path": subject, "old": "\n".join(old), "new": "\n".join(new)}
+        old, new = ("\n".join(line[1:] for line in body.split("\n") if line[:1] == sign) for sign in "-+")
+        old, new = (old, new) if old else _insertion(files[subject], new)
+        return "edit_file", {"path": subject, "old": old, "new": new}
     name, key = next((name, key) for name, (own, key) in _PLAIN.items() if own == tag)
     return name, {key: body.strip("\n")}
+
+
+def _insertion(text: str, code: str) -> tuple[str, str]:
+    """An edit needs text to replace: an import goes before the file's first code, and a definition after its last."""
+    lines = text.strip("\n").split("\n")
+    if code.startswith(("import ", "from ")):
+        first = next((index for index, line in enumerate(lines) if _BELOW_IMPORTS.match(line)), 0)
+        runs, form = (lines[first : end + 1] for end in range(first, len(lines))), "{code}\n{old}"
+    else:
+        runs, form = (lines[start:] for start in reversed(range(len(lines)))), "{old}\n\n\n{code}"
+    old = next((old for old in map("\n".join, runs) if text.count(old) == 1), text)
+    return old, form.format(code=code.rstrip(), old=old)
 
 
 def arguments_of(call: ToolCall) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""Turns SmolLM3's safetensors into a 4-bit GGUF file, one tensor at a time and without torch."""
+"""Turns SmolLM3's safetensors into an 8-bit GGUF file, one tensor at a time and without torch."""
 
 import json
 import math
@@ -34,7 +34,7 @@ def convert(
         str(names.get_name(name, try_suffixes=[".weight"])): bits for shard in shards for name, bits in _read(shard)
     }
     for name, bits in tensors.items():
-        storage = _storage(name, bits)
+        storage = _storage(bits)
         size = math.prod(gguf.quant_shape_to_byte_shape(bits.shape, storage))
         writer.add_tensor_info(name, bits.shape, np.dtype(np.float32), size, storage)
     writer.write_header_to_file()
@@ -49,14 +49,13 @@ def convert(
         if heads := rotary_heads.get(name.split(".")[-2]):
             # transformers keeps each head's rotary pairs in two halves; llama.cpp wants them side by side.
             values = values[np.arange(len(values)).reshape(heads, 2, -1).transpose(0, 2, 1).ravel()]
-        writer.write_tensor_data(gguf.quantize(values, _storage(name, bits)))
+        writer.write_tensor_data(gguf.quantize(values, _storage(bits)))
     writer.close()
 
 
-def _storage(name: str, bits: np.ndarray) -> Storage:
-    if bits.ndim == 1:
-        return Storage.F32
-    return Storage.Q4_0 if name.startswith("blk.") else Storage.Q8_0
+def _storage(bits: np.ndarray) -> Storage:
+    """The only 4-bit forms that the gguf library can write are crude, and a model this small feels it."""
+    return Storage.F32 if bits.ndim == 1 else Storage.Q8_0
 
 
 def _read(shard: Path) -> Iterator[tuple[str, np.ndarray]]:

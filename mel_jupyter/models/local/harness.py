@@ -6,16 +6,15 @@ The model fills in one constrained piece at a time. Ticks are never its to write
 import json
 import uuid
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import replace
 from typing import Any
 
 from mel_jupyter.engine.messages import Reply, Request, ToolCall, Usage, UserMessage
 from mel_jupyter.engine.model import Channel, OnFragment, Profile
 from mel_jupyter.engine.output import cap
 from mel_jupyter.engine.tasks import TOOL_NAME, Task
-from mel_jupyter.models.local import blocks, cues, plans, previews
+from mel_jupyter.models.local import blocks, cues, modules, plans, previews, review
 from mel_jupyter.models.local.client import Ask, Completion
-from mel_jupyter.models.local.evidence import claims_a_change, shortfall
+from mel_jupyter.models.local.evidence import claims_a_change, found_nothing_to_change, shortfall
 from mel_jupyter.models.local.plans import Step
 from mel_jupyter.models.local.turn import Turn
 
@@ -23,7 +22,7 @@ Complete = Callable[[Ask, Callable[[str], None]], Awaitable[Completion]]
 
 ATTEMPTS = 4
 """Actions for one step."""
-_RESAMPLES = 2
+_DRAFTS = 3
 _PREVIEWS = 3
 _OWN_TOOLS = frozenset({TOOL_NAME, previews.INSPECT})
 """Called by the harness, never by the model."""
@@ -96,32 +95,64 @@ class _Move:
     async def _advance(self, step: Step) -> Reply:
         turn, results = self._turn, self._turn.results
         if results and shortfall(step, results) is None:
-            if turn.tasks and any(task.is_open for task in turn.tasks):
-                return _write_tasks(turn.tasks, tick=True)
-            return await self._answer()
+            return await self._finish()
         if results and (why := _reason_to_stop(turn)):
             return self._give_up(step, why)
         return await self._act(step)
 
+    async def _finish(self) -> Reply:
+        if any(task.is_open for task in self._turn.tasks):
+            return _write_tasks(self._turn.tasks, tick=True)
+        return await self._answer()
+
     async def _act(self, step: Step) -> Reply:
+        """Draft until one is new and draws no objection. Failing that, the least doubtful draft runs."""
         turn = self._turn
-        files = {path: text for path, text in turn.files.items() if not path.lower().endswith(previews.TABLES)}
         names = [tool.name for tool in self._tools]
         if step.kind == "tell":
             names = [name for name in names if name not in ("edit_file", "write_file")]
+        files = {path: text for path, text in turn.files.items() if not path.lower().endswith(previews.TABLES)}
         grammar = blocks.grammar(names, files)
         if not grammar:
             return self._give_up(step, "I have no tool for it.")
-        ask = Ask(self._opening() + turn.chat_with(turn.action_cue), grammar)
         tried = [blocks.render(result.call) for result in turn.results]
-        for attempt in range(_RESAMPLES + 1):
-            completion = await self._ask(replace(ask, seed=attempt and attempt + 10 * len(tried)), "thinking")
+        why, said, seed = "", {turn.action_cue: None}, 0
+        doubted: list[tuple[int, ToolCall]] = []
+        for draft in range(1, _DRAFTS + 1):
+            ask = Ask(self._opening() + turn.chat_with("\n".join(filter(None, said))), grammar, seed=seed)
+            completion = await self._ask(ask, "thinking")
             if completion.cut_off:
-                return self._give_up(step, "It takes more code than I can write at once; ask for a part of it.")
-            call = _call(*blocks.parse(completion.text))
-            if blocks.render(call) not in tried:
+                why = "It takes more code than I can write at once; ask for a part of it."
+                break
+            call, seed = self._call_in(completion.text), draft + 10 * len(tried)
+            if blocks.render(call) in tried:
+                if found_nothing_to_change(turn.results[-1]):
+                    return await self._finish()  # It stands by its code, so there was nothing to change.
+                why = f"I kept coming back to the same attempt. {_last_result(turn)}"
+                continue
+            found = review.objections(call, step, turn)
+            if not found:
                 return Reply(calls=(call,))
-        return self._give_up(step, f"I kept coming back to the same attempt. {_last_result(turn)}")
+            why = next((objection.refusal for objection in found if objection.refusal), "")
+            doubted += [] if why else [(len(found), call)]
+            news = [objection for objection in found if objection.cue not in said]
+            if not news and not why:
+                break
+            seed = 0 if news else seed
+            for objection in news:
+                said[objection.cue] = None
+                if objection.only and objection.only[0] in names:
+                    grammar = blocks.grammar(objection.only[:1], objection.only[1]) or grammar
+        if doubted:
+            return Reply(calls=(min(doubted, key=lambda pair: pair[0])[1],))
+        return self._give_up(step, why)
+
+    def _call_in(self, block: str) -> ToolCall:
+        turn = self._turn
+        name, arguments = blocks.parse(block, turn.files)
+        if name == "run_python" and isinstance(arguments, dict):
+            arguments = {"code": modules.with_imports(arguments["code"], turn.files, turn.edited, turn.variables)}
+        return _call(name, arguments)
 
     def _give_up(self, step: Step, why: str) -> Reply:
         """In the harness's words, as the model would claim success."""

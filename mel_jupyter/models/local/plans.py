@@ -19,6 +19,13 @@ _JOINT = re.compile(
 _FIRST_BULLET = re.compile(r"^\s*(\d+[.)]|[-*])\s+")
 _QUESTION = re.compile(r"(?!(can|could|would|will|please|mind)\b).*\?", re.IGNORECASE)
 """Never taken as an order, as the harness would then press the model to change something."""
+_DRAWING = re.compile(r"\b(\w*plot|chart|graph|histogram|scatter|draw|figure)\b", re.IGNORECASE)
+_STYLING = re.compile(
+    r"(?!plot|chart|graph|draw).*(\b(titled?|label\w*|legend|ax[ie]s|colou?r\w*|grid|bins)|\.(png|pdf|svg|jpe?g))\b",
+    re.IGNORECASE,
+)
+"""A figure is closed when its snippet ends, so what is done to it cannot be a step of its own."""
+_CUT = ' | "\\n" kind'
 _LINE = re.compile(r"^(do|tell|chat): (.+)$", re.MULTILINE)
 
 _SYSTEM = """\
@@ -59,7 +66,11 @@ def ask_for_plan(request: str, *, may_chat: bool) -> Ask:
         return Ask([*chat, {"role": "user", "content": request}], grammar)
     first, *rest = [_one_line(piece) for piece in _JOINT.split(_FIRST_BULLET.sub("", request).strip())]
     pairs = list(zip(rest[::2], rest[1::2], strict=True))
-    choices = [f'({literal(joint)} | "\\n" kind) {literal(clause)}' for joint, clause in pairs]
+    choices, drawing = [], bool(_DRAWING.search(first))
+    for joint, clause in pairs:
+        is_styling = drawing and bool(_STYLING.match(clause))
+        drawing = is_styling or bool(_DRAWING.search(clause))
+        choices.append(f"({literal(joint)}{'' if is_styling else _CUT}) {literal(clause)}")
     whole = first + "".join(rest)
     grammar = f"root ::= kind {literal(first)} {' '.join(choices)}" + f" | {literal('chat: ' + whole)}" * may_chat
     return Ask([*chat, {"role": "user", "content": whole}], f'{grammar}\nkind ::= "do: " | "tell: "')

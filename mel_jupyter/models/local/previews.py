@@ -7,6 +7,7 @@ from typing import Any
 
 from mel_jupyter.engine.messages import ToolCall, ToolResult
 from mel_jupyter.engine.output import cap
+from mel_jupyter.models.local import cues, modules
 from mel_jupyter.models.local.blocks import arguments_of
 
 INSPECT = "inspect_variable"
@@ -27,9 +28,13 @@ def files_named(text: str) -> list[str]:
     return list(dict.fromkeys(quoted or bare for quoted, bare in _FILE.findall(text)))
 
 
+def variables_in(scene: str) -> dict[str, str]:
+    return dict(_VARIABLE.findall(scene))
+
+
 def variables_named(text: str, scene: str) -> dict[str, str]:
     """The scene's lines for the variables that `text` names; failing that, for those whose columns it names."""
-    words, variables = _words(text), dict(_VARIABLE.findall(scene))
+    words, variables = _words(text), variables_in(scene)
     by_name = {name: line for name, line in variables.items() if name.lower() in words}
     return by_name or {name: line for name, line in variables.items() if words & _words(line)}
 
@@ -57,7 +62,10 @@ def as_text(result: ToolResult) -> str:
             # Without the tool's advice on reading further, which the model would follow.
             head = "\n".join(result.text.splitlines()[:_TABLE_LINES])
             return f"File {path} is a table, to load with pandas. It starts:\n{cap(head, _SAMPLE_BYTES)}"
-        return f"File {path}:\n{result.text.rstrip()}"
+        is_whole = result.status == "ok" and result.text.count("\n") < _TEXT_LINES
+        error = modules.syntax_error(path, result.text) if is_whole else None
+        remark = f"\n\n{cues.SYNTAX.format(line=error.lineno, error=error.msg)}" if error else ""
+        return f"File {path}:\n{result.text.rstrip()}{remark}"
     # The scene gave the types. What it lacks is how text values are spelt.
     samples = "\n".join(line.strip() for line in result.text.splitlines()[1:] if "'" in line)
     return samples and f"In {arguments.get('name')}:\n{cap(samples, _SAMPLE_BYTES)}"

@@ -15,7 +15,7 @@ from mel_jupyter.engine.tasks import TOOL_NAME, Task, TaskList
 from mel_jupyter.engine.tool import InvalidCall, validate
 from mel_jupyter.models.local import blocks, cues, previews
 from mel_jupyter.models.local.client import Chat
-from mel_jupyter.models.local.evidence import may_change, missing_import, name_asked_for, shortfall
+from mel_jupyter.models.local.evidence import may_change, name_asked_for, shortfall, variables_made
 from mel_jupyter.models.local.plans import Step, steps_in
 
 _LISTED_TASK = re.compile(r"^- \[(pending|in_progress|completed|cancelled)\] (.+)$", re.MULTILINE)
@@ -42,6 +42,9 @@ class Turn:
     previewed: list[dict[str, Any]] = field(default_factory=list)
     files: dict[str, str] = field(default_factory=dict)
     """The text of each file that the model has seen in this turn."""
+    edited: set[str] = field(default_factory=set)
+    """Those of them that it has changed."""
+    _made: dict[str, str] = field(default_factory=dict)
     changed: bool = False
     """Whether anything that ran in this turn can have changed something."""
     answer: str = ""
@@ -72,6 +75,11 @@ class Turn:
             step = Step(self.steps[0].kind, self.request) if whole else next(iter(self.steps), None)
         return Step("any", self.steered) if self.steered else step
 
+    @property
+    def variables(self) -> dict[str, str]:
+        """What each is, from the scenes and from this turn's results."""
+        return previews.variables_in(self.background) | self._made
+
     def chat_with(self, cue: str) -> Chat:
         return [*self.chat, {"role": "user", "content": "\n\n".join(filter(None, [*self.unsaid, cue]))}]
 
@@ -79,9 +87,9 @@ class Turn:
     def action_cue(self) -> str:
         step = self.step or Step("any", self.request)
         if self.results:
-            cue = shortfall(step, self.results) or cues.GO_ON.format(title=step.title)
-            return f"{cue}\n{missing_import(self.results[-1], self.files)}".strip()
-        return f"{step.title}\n{cues.PRINT if step.kind == 'tell' else name_asked_for(step.title)}".strip()
+            return shortfall(step, self.results) or cues.GO_ON.format(title=step.title)
+        hint = cues.PRINT if step.kind == "tell" else name_asked_for(step.title, self.background)
+        return f"{step.title}\n{hint}".strip()
 
     @property
     def answer_cue(self) -> str:
@@ -90,7 +98,9 @@ class Turn:
         done = {task.title for task in self.tasks if task.status == "completed"}
         steps = [step for step in self.steps if step.title in done] if self.tasks else filter(None, [self.step])
         asked = [step.title for step in steps if step.kind == "tell"]
-        return cues.ANSWER_TO.format(title=" ".join(asked)) if asked else cues.ANSWER
+        if asked:
+            return cues.ANSWER_TO.format(title=" ".join(asked))
+        return cues.ANSWER_FOR_ALL if len(done) > 1 else cues.ANSWER
 
     def _hear(self, message: UserMessage) -> None:
         text = message.text
@@ -135,6 +145,9 @@ class Turn:
             self.files[path] = result.text if name == "read_file" else str(arguments.get("content"))
         elif result.status == "ok" and name == "edit_file" and path in self.files:
             self.files[path] = self.files[path].replace(str(arguments.get("old")), str(arguments.get("new")))
+        if result.status == "ok" and name in ("edit_file", "write_file"):
+            self.edited.add(path)
+        self._made.update(variables_made(result))
         if previews.is_preview(result.call):
             self.previewed.append(arguments)
             self.unsaid.append(previews.as_text(result))

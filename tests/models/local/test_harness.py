@@ -1,6 +1,5 @@
 """The harness's rules, against scripted completions and scripted tool results."""
 
-import asyncio
 import json
 from itertools import pairwise
 
@@ -9,62 +8,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mel_jupyter.engine import prompts, tasks
-from mel_jupyter.engine.messages import Reply, Request, ToolCall, ToolResult, ToolSpec, UserMessage
+from mel_jupyter.engine.messages import Reply, ToolCall, ToolResult, ToolSpec, UserMessage
 from mel_jupyter.models.local import blocks, plans
 from mel_jupyter.models.local.client import Completion
-from mel_jupyter.models.local.harness import ATTEMPTS, Harness
-
-SCENE = "<notebook>\nVariables in the kernel:\ndf: DataFrame, 3 rows × 1 columns (fare float64)\n</notebook>"
-TWO_STEPS = "Drop the gaps in df, then report the mean."
-PLAN = "do: Drop the gaps in df\ntell: report the mean."
-CHANGED = "[rebound df: 3 → 2 rows]"
-EFFECTS = {"run_python": "python", "edit_file": "write", "write_file": "write"}
-
-
-def python(code):
-    return f"```python\n{code}\n```"
-
-
-class Job:
-    def __init__(self, request, *script, mode="act", tools=()):
-        self.script, self.asks, self.statuses = list(script), [], []
-        self.harness = Harness(self._complete, "scripted", 8192)
-        own = (ToolSpec(name=name, description="", parameters={}) for name in sorted(self.harness.profile.tools))
-        self.tools, self.prompt = (*own, *tools), request
-        scenes = filter(None, [SCENE, prompts.with_mode("", mode)])
-        self.messages = [*(UserMessage(text, "scene") for text in scenes), UserMessage(request)]
-
-    async def _complete(self, ask, on_text):
-        self.asks.append(ask)
-        next_up = self.script.pop(0)
-        completion = next_up if isinstance(next_up, Completion) else Completion(next_up)
-        on_text(completion.text)
-        return completion
-
-    def reply(self):
-        self.streamed = []
-        request = Request(self.harness.profile.instructions, self.tools, tuple(self.messages), self.prompt)
-        reply = asyncio.run(self.harness.reply(request, lambda channel, text: self.streamed.append((channel, text))))
-        self.messages.append(reply)
-        return reply
-
-    def run(self, *results):
-        """Answer each call with the next result, a text or a status and a text, until a reply has no call."""
-        results = list(results)
-        while (reply := self.reply()).calls:
-            for call in reply.calls:
-                if call.name == tasks.TOOL_NAME:
-                    self.statuses = [task["status"] for task in json.loads(call.arguments)["tasks"]]
-                result = "Saved." if call.name == tasks.TOOL_NAME else results.pop(0)
-                status, text = result if isinstance(result, tuple) else ("ok", result)
-                self.messages.append(ToolResult(call, text, status, EFFECTS.get(call.name, "read")))
-        assert not results and not self.script
-        return reply.text
-
-    def answer_plan(self, status, text):
-        (call,) = self.reply().calls
-        assert call.name == tasks.TOOL_NAME
-        self.messages.append(ToolResult(call, text, status))
+from mel_jupyter.models.local.harness import ATTEMPTS
+from tests.models.local.scripted import CHANGED, PLAN, TWO_STEPS, Job, python
 
 
 def test_a_question_gets_no_list_and_its_answer_is_streamed():
@@ -108,7 +56,7 @@ def test_a_change_that_never_happened_is_neither_ticked_nor_claimed(code, result
     assert job.run() == answer
 
 
-def test_redefining_a_function_in_the_kernel_does_not_count_as_fixing_its_file(work):
+def test_setting_a_name_in_the_kernel_does_not_count_as_fixing_its_file(work):
     (work / "calc.py").write_text("x = 1\n")
     job = Job("Fix x in calc.py", "do", python("x = 2"), "```diff calc.py\n-x = 1\n+x = 2\n```", "Fixed.")
     job.run("x = 1\n", "[made x: int = 2]", "Edited calc.py at line 1.")
@@ -116,11 +64,41 @@ def test_redefining_a_function_in_the_kernel_does_not_count_as_fixing_its_file(w
     assert "File calc.py:\nx = 1" in job.asks[1].chat[-1]["content"]
 
 
-def test_a_name_from_a_file_that_was_not_imported_gets_its_import(work):
-    (work / "calc.py").write_text("def f(): ...\n")
-    job = Job("What does f() in calc.py give?", "tell", python("print(f())"), python("import calc"), "None.")
-    job.run("def f(): ...\n", ("error", "NameError: name 'f' is not defined"), "None")
-    assert job.asks[2].chat[-1]["content"].endswith("from calc import f")
+@pytest.mark.parametrize("same", ["[df: nothing changed]", "[rebound df: same values]"])
+def test_a_change_that_left_the_data_as_it_was_is_tried_again_before_its_tick(same):
+    job = Job(TWO_STEPS, PLAN, python("df = df.copy()"), python("df = df.dropna()"), python("print(1)"), "It is 1.")
+    job.run(same, CHANGED, "1")
+    assert "as it was" in job.asks[2].chat[-1]["content"]
+
+
+def test_a_step_with_nothing_to_change_is_ticked_when_the_model_stands_by_its_code():
+    job = Job(TWO_STEPS, PLAN, *[python("df = df.dropna()")] * 2, python("print(1)"), "It is 1.")
+    job.run("[rebound df: same values]", "1")
+    assert job.statuses == ["completed", "completed"]
+
+
+def test_a_preparation_is_not_taken_for_the_change_itself():
+    job = Job("Fill the gaps in df", "do", python("m = df.median()"), python("df = df.fillna(m)"), "Filled.")
+    assert job.run("[made m: Series]", "[rebound df: fare: 1 value changed]") == "Filled."
+
+
+def test_a_change_that_only_drew_a_warning_is_not_ticked():
+    job = Job(TWO_STEPS, PLAN, *[python("df.fare.dropna(inplace=True)")] * 4)
+    assert job.run("ChainedAssignmentError: it never works\n[df: nothing changed]").startswith("I did not finish")
+    assert job.statuses == ["in_progress", "pending"]
+
+
+@pytest.mark.parametrize(
+    ("request_", "cuts"),
+    [
+        ("Plot df, label the y axis Fare and title it Trips", 0),
+        ("Draw a bar chart, then save it as fares.png", 0),
+        ("Plot df, and plot the mean with a legend", 1),
+        ("Sort df, and label each row", 1),
+    ],
+)
+def test_the_styling_of_a_figure_is_never_a_step_of_its_own(request_, cuts):
+    assert plans.ask_for_plan(request_, may_chat=False).grammar.count('"\\n" kind') == cuts
 
 
 def test_a_claim_of_a_change_is_corrected_unless_one_ran():
@@ -132,7 +110,12 @@ def test_a_claim_of_a_change_is_corrected_unless_one_ran():
 
 @pytest.mark.parametrize(
     ("request_", "cue"),
-    [("Keep them as a Series tops", "Name it `tops`."), ("Add a column with the sum", "the sum")],
+    [
+        ("Keep them as a Series tops", "Name it `tops`."),
+        ("Put the cheap ones into bargains.", "`bargains = ...`"),
+        ("Add a column with the sum", "the sum"),
+        ("Store the doubled values in fare", "in fare"),
+    ],
 )
 def test_a_name_that_the_user_chose_is_repeated(request_, cue):
     job = Job(request_, "do", python("pass"))
@@ -251,10 +234,8 @@ def test_a_call_survives_being_written_as_a_block(first, second):
         ("edit_file", {"path": "a b.py", "old": first, "new": second}),
         ("write_file", {"path": "a b.py", "content": f"{first}\n"}),
     ]:
-        assert blocks.parse(blocks.render(ToolCall(id="1", name=name, arguments=json.dumps(arguments)))) == (
-            name,
-            arguments,
-        )
+        block = blocks.render(ToolCall(id="1", name=name, arguments=json.dumps(arguments)))
+        assert blocks.parse(block, {}) == (name, arguments)
 
 
 def test_a_long_request_or_one_with_code_is_one_step_and_reaches_the_model_whole():
@@ -263,3 +244,21 @@ def test_a_long_request_or_one_with_code_is_one_step_and_reaches_the_model_whole
         job = Job(request, "do", python("pass"))
         job.reply()
         assert request.strip() in job.asks[1].chat[-1]["content"]
+
+
+@pytest.mark.parametrize(
+    ("text", "added", "expected"),
+    [
+        ('"""Doc."""\n\nx = pi\n', "from math import pi", '"""Doc."""\n\nfrom math import pi\nx = pi\n'),
+        ("def f():\n    pass\ndef g():\n    pass\n", "def h(): ...", "def g():\n    pass\n\n\ndef h(): ...\n"),
+    ],
+)
+def test_a_diff_that_only_adds_puts_an_import_first_and_a_definition_last(text, added, expected):
+    _, edit = blocks.parse(f"```diff a.py\n+{added}\n```", {"a.py": text})
+    assert text.count(edit["old"]) == 1
+    assert text.replace(edit["old"], edit["new"]).endswith(expected)
+
+
+def test_a_diff_cannot_begin_at_a_line_that_stands_twice():
+    root = blocks.grammar(["edit_file"], {"a.ini": "[a]\nport = 1\n[b]\nport = 1\n"}).partition("\n")[0]
+    assert "(f0-0 | f0-2 | fresh)" in root
