@@ -51,7 +51,8 @@ def shortfall(step: Step, results: Sequence[ToolResult]) -> str | None:
         return cues.RETRY.format(title=step.title)
     good = [result for result in results if result.status == "ok"]
     if step.kind == "tell":
-        return None if _shows(results[-1]) else cues.NOTHING_SHOWN.format(title=step.title)
+        is_done = _shows(results[-1]) or _saves(results[-1], step.title)
+        return None if is_done else cues.NOTHING_SHOWN.format(title=step.title)
     if step.kind == "any":
         return None
     if _was_in_vain(results[-1]):
@@ -90,7 +91,17 @@ def variables_made(result: ToolResult) -> dict[str, str]:
 def _shows(result: ToolResult) -> bool:
     if result.call.name == "read_file":
         return not str(arguments_of(result.call).get("path")).lower().endswith(TABLES)
-    return result.effect != "write" and (_printed(result) or "shown to the user]" in result.text)
+    return result.effect != "write" and (_printed(result) or drew(result))
+
+
+def drew(result: ToolResult) -> bool:
+    return result.status == "ok" and "shown to the user]" in result.text
+
+
+def _saves(result: ToolResult, title: str) -> bool:
+    """An order to save a file can be planned as a question."""
+    code = str(arguments_of(result.call).get("code"))
+    return any(re.search(rf"\.(to_|write|save)\w*\(.{re.escape(file)}", code) for file in files_named(title))
 
 
 def _printed(result: ToolResult) -> bool:

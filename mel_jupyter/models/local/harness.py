@@ -159,6 +159,8 @@ class _Move:
         return Reply(text=f"I did not finish this: {cap(step.title, 200)}\n\n{why}")
 
     async def _answer(self, grammar: str = blocks.PROSE) -> Reply:
+        if self._turn.drew and all(step.kind == "do" for step in self._turn.done):
+            return Reply(text="Done. The figure is above; I cannot see it, so check it.")  # It would invent values.
         reply = await self._say(self._turn.answer_cue, grammar)
         if claims_a_change(reply.text) and not self._turn.changed:
             return Reply(text=f"{reply.text}\n\n**Nothing was changed in this turn:** no edit or assignment ran.")

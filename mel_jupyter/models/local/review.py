@@ -57,7 +57,9 @@ def objections(call: ToolCall, step: Step, turn: Turn) -> list[Objection]:
         known = "\n".join([*arguments.values(), turn.background, *turn.files.values()]).casefold()
         if missing := [term for term in _exact_terms(step.title) if term.casefold() not in known]:
             found.append(Objection(cues.USE_EXACTLY.format(terms=", ".join(f"`{term}`" for term in missing))))
-    return found
+    # Once the user has had a say, the step's first wording no longer decides.
+    is_corrected = turn.steered or any(result.status == "denied" for result in turn.results)
+    return [objection for objection in found if objection.refusal or not is_corrected]
 
 
 def _exact_terms(title: str) -> list[str]:
@@ -86,6 +88,8 @@ def _to_code(code: str, step: Step, turn: Turn) -> Iterator[Objection]:
         case [*_, ast.Assign([ast.Name(copy)], value)] if _ALTERS.match(step.title) and copy not in turn.request:
             if source := next((name for name in frames if re.match(rf"{name}\b", ast.unparse(value))), None):
                 yield Objection(cues.ASSIGN_TO.format(name=source))
+    if step.kind == "tell" and frames and all(map(_prints_a_constant, tree.body)):
+        yield Objection(cues.WORK_IT_OUT, refusal="I kept stating an answer in place of working it out.")
     # Once plain conversions have failed, some values really are unreadable.
     if "coerce" in code and ".str." not in code and len(turn.results) < 2 and not _ALLOWS_GAPS.search(step.title):
         yield Objection(cues.NO_COERCING)
@@ -123,6 +127,13 @@ def _rivals_taken(code: str, title: str) -> Iterator[str]:
         if asked and taken and taken.isdisjoint(asked) and not any(word in code.lower() for word in asked.values()):
             words, word = next(iter(asked.items()))
             yield cues.USE_FOR.format(words=word, name=ways[words][0])
+
+
+def _prints_a_constant(statement: ast.stmt) -> bool:
+    match statement:
+        case ast.Expr(ast.Call(ast.Name("print"), arguments)):
+            return all(isinstance(argument, ast.Constant) for argument in arguments)
+    return False
 
 
 def _rounds_one_operand(node: ast.AST) -> bool:

@@ -15,7 +15,7 @@ from mel_jupyter.engine.tasks import TOOL_NAME, Task, TaskList
 from mel_jupyter.engine.tool import InvalidCall, validate
 from mel_jupyter.models.local import blocks, cues, previews
 from mel_jupyter.models.local.client import Chat
-from mel_jupyter.models.local.evidence import may_change, name_asked_for, shortfall, variables_made
+from mel_jupyter.models.local.evidence import drew, may_change, name_asked_for, shortfall, variables_made
 from mel_jupyter.models.local.plans import Step, steps_in
 
 _LISTED_TASK = re.compile(r"^- \[(pending|in_progress|completed|cancelled)\] (.+)$", re.MULTILINE)
@@ -47,6 +47,7 @@ class Turn:
     _made: dict[str, str] = field(default_factory=dict)
     changed: bool = False
     """Whether anything that ran in this turn can have changed something."""
+    drew: bool = False
     answer: str = ""
     _next_mode: str = "act"
 
@@ -92,15 +93,20 @@ class Turn:
         return f"{step.title}\n{hint}".strip()
 
     @property
+    def done(self) -> list[Step]:
+        """For the answer. A step with no list has no tick."""
+        if not self.tasks:
+            return [self.step] if self.step else []
+        known = {step.title: step for step in self.steps}
+        return [known.get(task.title, Step("any", task.title)) for task in self.tasks if task.status == "completed"]
+
+    @property
     def answer_cue(self) -> str:
         if not self.results and not self.tasks:
             return self.step.title if self.step else self.request
-        done = {task.title for task in self.tasks if task.status == "completed"}
-        steps = [step for step in self.steps if step.title in done] if self.tasks else filter(None, [self.step])
-        asked = [step.title for step in steps if step.kind == "tell"]
-        if asked:
+        if asked := [step.title for step in self.done if step.kind == "tell"]:
             return cues.ANSWER_TO.format(title=" ".join(asked))
-        return cues.ANSWER_FOR_ALL if len(done) > 1 else cues.ANSWER
+        return cues.ANSWER_FOR_ALL if len(self.done) > 1 else cues.ANSWER
 
     def _hear(self, message: UserMessage) -> None:
         text = message.text
@@ -153,6 +159,7 @@ class Turn:
             self.unsaid.append(previews.as_text(result))
         else:
             self.results.append(result)
+            self.drew |= drew(result)
             self.changed |= result.status in ("ok", "error", "stopped", "unknown") and may_change(result)
             self.unsaid.append(f"Result: {result.text.strip()}")
 

@@ -66,15 +66,26 @@ def test_setting_a_name_in_the_kernel_does_not_count_as_fixing_its_file(work):
 
 @pytest.mark.parametrize("same", ["[df: nothing changed]", "[rebound df: same values]"])
 def test_a_change_that_left_the_data_as_it_was_is_tried_again_before_its_tick(same):
-    job = Job(TWO_STEPS, PLAN, python("df = df.copy()"), python("df = df.dropna()"), python("print(1)"), "It is 1.")
+    job = Job(TWO_STEPS, PLAN, python("df = df.copy()"), python("df = df.dropna()"), python("print(df)"), "It is 1.")
     job.run(same, CHANGED, "1")
     assert "as it was" in job.asks[2].chat[-1]["content"]
 
 
 def test_a_step_with_nothing_to_change_is_ticked_when_the_model_stands_by_its_code():
-    job = Job(TWO_STEPS, PLAN, *[python("df = df.dropna()")] * 2, python("print(1)"), "It is 1.")
+    job = Job(TWO_STEPS, PLAN, *[python("df = df.dropna()")] * 2, python("print(df)"), "It is 1.")
     job.run("[rebound df: same values]", "1")
     assert job.statuses == ["completed", "completed"]
+
+
+def test_a_figure_is_not_described_unless_a_question_was_asked_too():
+    figure = "[1 figure shown to the user]"
+    assert "cannot see it" in Job("Plot df", "do", python("df.plot()")).run(figure)
+    drafts = python("df.plot()"), python("print(len(df))")
+    assert Job("Plot df, and count it", "do: Plot df\ntell: count it", *drafts, "3 rows.").run(figure, "3") == "3 rows."
+
+
+def test_saving_a_file_does_its_step_even_when_that_was_planned_as_a_question():
+    assert Job("Write df out to a.csv", "tell", python("df.to_csv('a.csv')"), "Saved.").run("(no output)") == "Saved."
 
 
 def test_a_preparation_is_not_taken_for_the_change_itself():
@@ -130,7 +141,7 @@ def test_a_question_is_not_answered_from_a_snippet_that_showed_nothing():
 
 @pytest.mark.parametrize(("request_", "may_chat"), [("What is a median?", True), ("What is the top fare?", False)])
 def test_only_a_question_that_names_no_data_may_be_answered_from_memory(request_, may_chat):
-    job = Job(request_, "tell", python("print(1)"))
+    job = Job(request_, "tell", python("print(df)"))
     job.reply()
     assert ('"chat"' in job.asks[0].grammar) is may_chat
 

@@ -43,12 +43,13 @@ def after_reading(work, text, request, *drafts):
         ("do", "Plot df with a label on the y axis", "df.plot(label='fare')", "`ylabel`"),
         ("do", "Draw horizontal bars of df", "df.plot(kind='bar')", "`barh`"),
         ("tell", "What is the fare of the best day?", "print(df.fare.idxmax())", cues.WITH_ITS_VALUE),
+        ("tell", "What is the top fare?", "print('It is 12')", cues.WORK_IT_OUT),
         ("tell", "Which fare is the lowest?", "print(df.fare.nlargest(1))", "`min`"),
         ("tell", "What is the total fare by day?", "print(df.groupby('day').fare.max())", "`sum`"),
     ],
 )
 def test_a_draft_that_strays_from_its_step_is_written_again(kind, request_, draft, cue):
-    better = "print('Fares', 'My fares', 'net_fare', 'ylabel')"
+    better = "print(df, 'Fares', 'My fares', 'net_fare', 'ylabel')"
     job = Job(request_, kind, python(draft), python(better))
     assert proposed(job) == {"code": better}
     assert cue in job.asks[2].chat[-1]["content"] and draft not in str(job.asks[2].chat)
@@ -77,6 +78,11 @@ def test_a_draft_that_fits_its_step_runs_at_once(kind, request_, draft):
 def test_a_doubt_that_the_model_does_not_share_lets_its_first_draft_run():
     job = Job("Put the names of df in snake_case", "do", python("df = lower(df)"), python("df = tidy(df)"))
     assert proposed(job) == {"code": "df = lower(df)"}
+
+
+def test_the_users_reason_for_a_denial_outweighs_the_wording_of_the_step():
+    job = Job("What is the mean fare?", "tell", python("print(df.mean())"), python("print(df.median())"), "It is 4.")
+    assert job.run(("denied", "The user denied this. Their reason: take the middle value"), "4") == "It is 4."
 
 
 def test_made_up_data_never_takes_the_place_of_the_users():
