@@ -1,7 +1,11 @@
 """Each feature as a job whose size can be chosen. A case fails unless its job was really done."""
 
+import json
 import shutil
+import sys
+from dataclasses import replace
 from functools import cache
+from pathlib import Path
 
 import nbformat
 
@@ -9,8 +13,10 @@ from benchmarks.speed.replies import Streamed, long_run, python, report, task_li
 from benchmarks.speed.wide import HOSTS, Case
 from mel_jupyter.store.runs import new_run_id
 from tests.support.server import call, reply
+from tests.support.tools import eventually
 
 CASES = {}
+MCP_SERVER = Path(__file__).parents[2] / "tests/support/mcp_server.py"
 
 
 def case(title, usual, unit, hosts=tuple(HOSTS)):
@@ -200,3 +206,45 @@ def agents(trial, steps):
 def cards(trial, count):
     first, *rest = (trial.turn(*long_run(5)) for _ in range(count))
     return sum(rest, first)
+
+
+@case("A background run, awaited", 80, "steps", ("magic", "browser"))
+def background(trial, steps):
+    trial.bench.script(*long_run(steps))
+    cost = trial.host.measure(f"{trial.host.agent('--background --out job Go on.')}\nawait job")
+    assert len(trial.bench.server.requests) == steps, cost.output[-2000:]
+    return cost
+
+
+@case("A schedule that ticks every second", 2, "ticks", ("magic",))
+def schedule(trial, ticks):
+    trial.bench.script(*["Done."] * (ticks + 1))
+    made = trial.host.measure("%%mel schedule --every 1s --auto\nGo on.")
+    began = trial.host.cpu()
+    eventually(lambda: len(trial.bench.server.requests) >= ticks, ticks + 30)
+    cost = replace(made, cpu=made.cpu + trial.host.cpu() - began)
+    (stored,) = Path(trial.bench.env()["MEL_HOME"], "schedules").glob("*.json")
+    trial.command(f"%mel schedule remove {stored.stem}", "Removed")
+    return cost
+
+
+def _sums(trial, tool, count):
+    calls = (reply(call(tool, a=n, b=1000)) for n in range(count))
+    return trial.turn(*calls, "Done.", result=str(count + 999))
+
+
+@case("Calls to an MCP server on stdio", 20, "calls")
+def mcp(trial, count):
+    file = Path(trial.bench.env()["MEL_HOME"], "mcp.json")
+    file.write_text(json.dumps({"mcpServers": {"sums": {"command": sys.executable, "args": [str(MCP_SERVER)]}}}))
+    cost = _sums(trial, "sums__add", count)
+    file.unlink()
+    return cost
+
+
+# Last, as the host keeps the tool.
+@case("Calls to a tool of the user's", 20, "calls")
+def function(trial, count):
+    definition = "import mel_jupyter\n@mel_jupyter.tool\ndef add(a: int, b: int):\n    'Add.'\n    return a + b"
+    trial.host.execute(f"exec({definition!r})")
+    return _sums(trial, "add", count)
