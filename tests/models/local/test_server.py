@@ -115,8 +115,9 @@ def test_even_a_babbling_model_keeps_to_the_files_lines_and_the_users_words(tiny
     request = 'Drop "x\\y", then plot\tKöln.\n2. And say why'
     for seed in range(1, 6):
         # Babble is not always UTF-8, and never ends, so the added lines are left out.
-        grammar = blocks.grammar(["edit_file"], {"my file.py": text}).replace("{0,60}", "{0}")
-        name, edit = blocks.parse(complete(client, Ask(HELLO, grammar, seed=seed)).text)
+        files = {"my file.py": text}
+        grammar = blocks.grammar(["edit_file"], files).replace("{0,60}", "{0}").replace(" | fresh", "")
+        name, edit = blocks.parse(complete(client, Ask(HELLO, grammar, seed=seed)).text, files)
         assert (name, edit["path"]) == ("edit_file", "my file.py")
         assert edit["old"] and f"\n{edit['old']}".rstrip("\n") + "\n" in f"\n{text}"
         plan = complete(client, Ask(HELLO, plans.ask_for_plan(request, may_chat=False).grammar, seed=seed)).text
