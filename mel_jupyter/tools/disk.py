@@ -1,12 +1,13 @@
 """Reading and replacing the user's own files."""
 
+import glob
 import os
 import secrets
 import shutil
 import stat
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from mel_jupyter.engine.tool import ToolError
@@ -77,6 +78,15 @@ def swap(path: Path, before: bytes | None, after: bytes | None) -> None:
             except PermissionError:
                 # The folder is closed to us, or the file is someone else's and has to stay so.
                 _write_in_place(path, before, after)
+        if path.suffix == ".py":
+            _drop_bytecode(path)
+
+
+def _drop_bytecode(source: Path) -> None:
+    """Python would go on running it after an edit that keeps the file's size and comes within the same second."""
+    with suppress(OSError):
+        for compiled in source.parent.glob(f"__pycache__/{glob.escape(source.stem)}.*.pyc"):
+            compiled.unlink()
 
 
 def _write_beside(path: Path, data: bytes, original: os.stat_result | None) -> None:

@@ -1,6 +1,9 @@
 import asyncio
 import errno
 import os
+import py_compile
+import subprocess
+import sys
 import threading
 
 import pytest
@@ -223,3 +226,12 @@ def test_stop_waits_for_a_write_that_has_begun_and_reports_it(bench, work, monke
 
     assert asyncio.run(stop_twice()).output == "Wrote a.txt."
     assert (work / "a.txt").read_text() == "x"
+
+
+def test_python_runs_the_new_code_straight_after_an_edit_of_the_same_size(work):
+    (module := work / "calc.py").write_bytes(b"n = 1")
+    written = module.stat().st_mtime
+    py_compile.compile(module)
+    disk.swap(module.resolve(), b"n = 1", b"n = 2")
+    os.utime(module, (written, written))
+    assert subprocess.check_output([sys.executable, "-c", "import calc; print(calc.n)"], cwd=work).strip() == b"2"

@@ -29,7 +29,7 @@ def test_code_that_follows_an_edit_runs_the_new_version_of_a_loaded_module(work,
     (work / "calc.py").write_text(CALC)
     main = vars(sys.modules["__main__"])
     monkeypatch.setitem(main, "double", importlib.import_module("calc").double)
-    (work / "calc.py").write_text(edited := CALC.replace("n * SCALE", "n + n + 1"))
+    (work / "calc.py").write_text(edited := CALC.replace("n * SCALE", "n * SCALE + 1"))
     namespace = dict(main)
     try:
         exec(with_imports(code, {"calc.py": edited}, {"calc.py"}, {"double"}), namespace)
