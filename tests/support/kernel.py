@@ -92,6 +92,10 @@ class Kernel:
     def run(self, code, *, answers=None, cell_id=None, timeout=120):
         """Run a cell. With `answers` it has stdin, and they are typed at its prompts in order."""
         cell = self.start(code, stdin=answers is not None, cell_id=cell_id)
+        self.wait_for(lambda: cell.done or cell.contents("execute_input"), timeout)
+        if not cell.contents("execute_input"):
+            # For a moment after an error, a kernel aborts the cells that it is sent.
+            return self.run(code, answers=answers, cell_id=cell_id, timeout=timeout)
         for count, answer in enumerate(answers or ()):
             self.wait_for(lambda count=count: len(cell.prompts) > count or cell.done, timeout)
             assert not cell.done, f"no prompt came for {answer!r}: {cell.error or cell.text}"
