@@ -218,13 +218,15 @@ def background(trial, steps):
 
 @case("A schedule that ticks every second", 2, "ticks", ("magic",))
 def schedule(trial, ticks):
-    trial.bench.script(*["Done."] * (ticks + 1))
+    trial.bench.script()
+    trial.bench.server.respond = lambda request: "Done."
     made = trial.host.measure("%%mel schedule --every 1s --auto\nGo on.")
     began = trial.host.cpu()
     eventually(lambda: len(trial.bench.server.requests) >= ticks, ticks + 30)
     cost = replace(made, cpu=made.cpu + trial.host.cpu() - began)
     (stored,) = Path(trial.bench.env()["MEL_HOME"], "schedules").glob("*.json")
     trial.command(f"%mel schedule remove {stored.stem}", "Removed")
+    trial.bench.server.respond = None
     return cost
 
 
