@@ -72,6 +72,17 @@ class ProcessTree:
     def __init__(self, command: str, folder: Path, output: int) -> None:
         bash = find_bash()
         arguments, extra = bash_call(bash, command) if bash else (command, {})
+        self._watchdog = None
+        if sys.platform != "win32":
+            # It is there before the shell is. Its stdin closes with no second line only if this process dies first.
+            with suppress(OSError):
+                self._watchdog = subprocess.Popen(
+                    ["/bin/sh", "-c", "read pid && { read line || kill -s KILL -- -$pid; }"],
+                    stdin=subprocess.PIPE,
+                    stdout=subprocess.DEVNULL,
+                    stderr=subprocess.DEVNULL,
+                    start_new_session=True,
+                )
         self.shell = subprocess.Popen(
             arguments,
             shell=not bash,
@@ -82,17 +93,9 @@ class ProcessTree:
             stderr=output,
             **OWN_GROUP,
         )
-        self._watchdog = None
-        if sys.platform != "win32":
-            # Its stdin closes with no line sent only if this process dies first.
+        if self._watchdog and self._watchdog.stdin:
             with suppress(OSError):
-                self._watchdog = subprocess.Popen(
-                    ["/bin/sh", "-c", f"read line || kill -s KILL -- -{self.shell.pid}"],
-                    stdin=subprocess.PIPE,
-                    stdout=subprocess.DEVNULL,
-                    stderr=subprocess.DEVNULL,
-                    start_new_session=True,
-                )
+                os.write(self._watchdog.stdin.fileno(), f"{self.shell.pid}\n".encode())
 
     def release(self) -> None:
         """Once the shell has ended, what it left in the background is the user's."""
