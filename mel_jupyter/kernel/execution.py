@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from types import FunctionType, ModuleType
+from types import ModuleType
 from typing import Any
 
 from mel_jupyter.engine.actions import Table
@@ -12,7 +12,7 @@ from mel_jupyter.kernel.capture import Capture
 from mel_jupyter.kernel.diff import Difference
 from mel_jupyter.kernel.displays import Displays, Picture
 from mel_jupyter.kernel.job import Job
-from mel_jupyter.kernel.kinds import is_users_module
+from mel_jupyter.kernel.kinds import is_definition, is_users_module
 from mel_jupyter.kernel.namespace import Namespace
 from mel_jupyter.kernel.snippet import Snippet, own_event_loop
 from mel_jupyter.kernel.tracebacks import short_traceback
@@ -92,5 +92,6 @@ class Execution:
 
 def _is_import(value: Any, was_bound: bool) -> bool:
     """An import is no change to data, unless it takes the name of something else."""
-    is_definition = type(value) is FunctionType or issubclass(type(value), type)
-    return type(value) is ModuleType or (is_definition and not was_bound and not is_users_module(value.__module__))
+    return type(value) is ModuleType or (
+        is_definition(value) and not was_bound and not is_users_module(value.__module__)
+    )

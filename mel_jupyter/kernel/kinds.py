@@ -4,6 +4,7 @@ import sys
 import sysconfig
 from functools import lru_cache
 from pathlib import Path
+from types import FunctionType
 from typing import Any
 
 _STANDARD_LIBRARY = sysconfig.get_path("stdlib")
@@ -62,3 +63,7 @@ def attributes(value: object) -> dict[str, Any]:
     except AttributeError:
         return {}
     return found if type(found) is dict else {}
+
+
+def is_definition(value: Any) -> bool:
+    return type(value) is FunctionType or issubclass(type(value), type)

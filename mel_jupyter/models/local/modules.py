@@ -6,7 +6,8 @@ import sys
 import warnings
 from collections.abc import Collection, Mapping
 from pathlib import Path
-from types import FunctionType
+
+from mel_jupyter.kernel.kinds import is_definition
 
 _DEFINED = re.compile(r"^(?:def |class |(?=\w+ *=))(\w+)", re.MULTILINE)
 
@@ -59,5 +60,4 @@ def _is_loaded(module: str, path: str) -> bool:
 def _came_from(module: str, name: str) -> bool:
     """As against a variable of the user's that only shares the name."""
     value = vars(sys.modules["__main__"]).get(name)
-    is_definition = type(value) is FunctionType or issubclass(type(value), type)
-    return value.__module__ == module if is_definition else value is vars(sys.modules[module]).get(name)
+    return value.__module__ == module if is_definition(value) else value is vars(sys.modules[module]).get(name)
