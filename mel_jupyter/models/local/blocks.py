@@ -50,7 +50,7 @@ def grammar(tools: Sequence[str], files: Mapping[str, str]) -> str:
                     choices.append(f"{literal(f'diff {path}{chr(10)}')} ({starts} | fresh) added")
         elif name == "write_file":
             # Left to itself, the model begins a module with the module's name.
-            empty = [path for path, text in files.items() if not text and path.endswith(".py")]
+            empty = [path for path, text in files.items() if len(tools) == 1 and not text and path.endswith(".py")]
             choices += [f"{literal(f'write {path}{chr(10)}')} opening body" for path in empty] or ['"write " path body']
         elif name == "read_file":
             choices.append(r'"read\n" path "```"')

@@ -273,3 +273,7 @@ def test_a_diff_that_only_adds_puts_an_import_first_and_a_definition_last(text, 
 def test_a_diff_cannot_begin_at_a_line_that_stands_twice():
     root = blocks.grammar(["edit_file"], {"a.ini": "[a]\nport = 1\n[b]\nport = 1\n"}).partition("\n")[0]
     assert "(f0-0 | f0-2 | fresh)" in root
+
+
+def test_having_read_an_empty_module_does_not_confine_writing_to_it():
+    assert '"write " path body' in blocks.grammar(["run_python", "write_file"], {"__init__.py": ""})
