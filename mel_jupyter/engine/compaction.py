@@ -5,12 +5,13 @@ A compaction spoils the provider's cache, so it waits for the budget to be full 
 
 import json
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
 from mel_jupyter.engine.context import count_rounds, messages_for
 from mel_jupyter.engine.events import Compacted, Connected
+from mel_jupyter.engine.growing import Growing
 from mel_jupyter.engine.messages import Message, Reply, ToolResult
 from mel_jupyter.engine.output import RESULT_BYTES, size
 from mel_jupyter.engine.state import ContextEntry
@@ -39,6 +40,7 @@ class Window:
     """Sizes, in estimated tokens, for one model with its system prompt and tools."""
 
     connected: Connected
+    _sizes: Growing[Message, int] = field(default_factory=lambda: Growing(message_bytes), compare=False)
 
     @cached_property
     def fixed(self) -> int:
@@ -61,7 +63,7 @@ class Window:
         return messages_for(entries, marks, images=self.connected.takes_images)
 
     def tokens(self, messages: Sequence[Message]) -> int:
-        return self.fixed + sum(map(message_bytes, messages)) // BYTES_PER_TOKEN
+        return self.fixed + sum(self._sizes(messages)) // BYTES_PER_TOKEN
 
     def compact(
         self,

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from weakref import WeakKeyDictionary
 
 from mel_jupyter.engine import prompts, tasks
 from mel_jupyter.engine.events import Compacted, Said, Summarised
@@ -13,6 +14,7 @@ from mel_jupyter.engine.state import Call, ContextEntry, RunState, Step
 _STUB_BYTES = 160
 _FOLDED_REQUESTS = 3
 _FOLDED_ROUNDS = 8
+_rounds: WeakKeyDictionary[Step, tuple[object, list[Message]]] = WeakKeyDictionary()
 
 
 def entries_of(history: Sequence[RunState], *, inbox: bool = True) -> list[ContextEntry]:
@@ -103,14 +105,25 @@ def _after(steps: Sequence[Step], known: Scene) -> Scene:
 
 
 def _round(step: Step, index: int, marks: Compacted, images: bool) -> list[Message]:
+    """The same objects for as long as they hold, so that whoever reads each request can tell the old ones quickly."""
+    images, stubbed = images and index >= marks.imageless, index < marks.stubbed
+    limit = marks.result_bytes if index < marks.rounds else None
+    shape = images, stubbed, limit, [call.version for call in step.calls]
+    known = _rounds.get(step)
+    if known is None or known[0] != shape:
+        known = _rounds[step] = shape, _messages_of(step, images, stubbed, limit)
+    return known[1]
+
+
+def _messages_of(step: Step, images: bool, stubbed: bool, limit: int | None) -> list[Message]:
     assert step.reply is not None
     if not step.calls:
         return [step.reply] if step.text.strip() else []
-    results = [_result(call, images and index >= marks.imageless) for call in step.calls]
-    if index < marks.stubbed:
+    results = [_result(call, images) for call in step.calls]
+    if stubbed:
         results = [ToolResult(result.call, _stub(result.text), result.status, result.effect) for result in results]
-    elif index < marks.rounds and marks.result_bytes:
-        results = [replace(result, text=cap(result.text, marks.result_bytes)) for result in results]
+    elif limit:
+        results = [replace(result, text=cap(result.text, limit)) for result in results]
     return [step.reply, *results]
 
 

@@ -184,13 +184,14 @@ class Dispatcher:
         self.guard.saw(call, cleared.signature)
 
     def _live_output(self, call: Call) -> Output:
-        loop = asyncio.get_running_loop()
+        # These refer to each other. With `self` among them, the model and its conversation would outlive the run.
+        loop, log = asyncio.get_running_loop(), self._log
 
         def show() -> None:
             if call.outcome is None and (text := output.take_live()):
-                self._log.emit(e.Printed(call=call.key, text=text))
+                log.emit(e.Printed(call=call.key, text=text))
 
-        output = Output(self._log.redact, lambda: loop.call_soon_threadsafe(loop.call_later, _LIVE_SECONDS, show))
+        output = Output(log.redact, lambda: loop.call_soon_threadsafe(loop.call_later, _LIVE_SECONDS, show))
         return output
 
     def _refuse(self, call: Call, outcome: Outcome, key: Hashable = None) -> _Cleared | None:

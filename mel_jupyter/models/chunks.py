@@ -7,7 +7,6 @@ from dataclasses import dataclass, field
 from typing import Any
 
 Json = dict[str, Any]
-_BATCH_SECONDS = 0.05
 
 
 @dataclass
@@ -55,7 +54,7 @@ class _Calls:
 
 
 async def tidied(chunks: AsyncIterable[Json]) -> AsyncGenerator[Json]:
-    """Fragments that come within a moment of each other become one, as each chunk passes a dozen layers after this."""
+    """Fragments that are read together become one, as each chunk passes a dozen layers after this."""
     ready: list[Json] = []
     arrived = asyncio.Event()
 
@@ -85,7 +84,6 @@ async def tidied(chunks: AsyncIterable[Json]) -> AsyncGenerator[Json]:
             batch, ready[:] = ready[:], []
             for chunk in batch:
                 yield chunk
-            await asyncio.wait([reader], timeout=_BATCH_SECONDS)
         reader.result()
     finally:
         reader.cancel()

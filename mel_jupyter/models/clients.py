@@ -15,6 +15,7 @@ from pydantic_ai.settings import ModelSettings
 
 from mel_jupyter.errors import MelError
 from mel_jupyter.models.endpoint import DEFAULT_MODELS, Endpoint
+from mel_jupyter.models.pacing import pace
 from mel_jupyter.models.quiet import ignore_warnings
 
 _responses: ContextVar[list[Any]] = ContextVar("responses")
@@ -46,7 +47,13 @@ def client_for(endpoint: Endpoint, circumstances: Hashable) -> Client:
     if type(model).__name__ == "OpenAIResponsesModel":
         sdk.responses.create = partial(_unwalked, sdk.responses.create)
     if type(model).__name__ == "GoogleModel":
-        sdk._api_client._async_httpx_client.event_hooks["response"].append(_note_response)
+        from mel_jupyter.models.gemini import convert_once
+
+        sdk._api_client._async_httpx_client.event_hooks["response"] += [_note_response, pace]
+        if not sdk.vertexai:
+            convert_once(sdk)
+    elif hooks := getattr(getattr(sdk, "_client", None), "event_hooks", None):
+        hooks["response"].append(pace)
     if hasattr(sdk, "max_retries"):
         sdk.max_retries = 0
         if endpoint.base_url:

@@ -6,9 +6,10 @@ import os
 import secrets
 from contextlib import suppress
 from dataclasses import replace
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from pathlib import Path
 
+from mel_jupyter.engine.growing import Growing
 from mel_jupyter.engine.messages import Message, Reply, Request, ToolResult, ToolSpec
 from mel_jupyter.engine.model import Model, OnFragment
 from mel_jupyter.engine.secrets import Redactor
@@ -35,7 +36,8 @@ class Rerun:
         self._aliases = Aliases({root: _ROOT})
         self._fresh = fresh
         self._redact = redact
-        self._digest = cache(self._digest_of)
+        self._digest = digest = cache(partial(_digest, self._aliases))
+        self._digests = Growing[Message, bytes](lambda message: b"".join(map(digest, _texts(message))))
         self._shelf = cache(_read_shelf)
         self._tools: tuple[tuple[ToolSpec, ...], bytes] = (), b""
 
@@ -72,11 +74,8 @@ class Rerun:
     def _key(self, request: Request) -> str:
         if request.tools != self._tools[0]:
             self._tools = request.tools, self._digest("".join(tool.model_dump_json() for tool in request.tools))
-        texts = [self._identity, request.system, *(text for message in request.messages for text in _texts(message))]
-        return self._sign(self._tools[1] + b"".join(map(self._digest, texts)))
-
-    def _digest_of(self, text: str) -> bytes:
-        return hashlib.sha256(without_accidents(self._aliases.hide(text)).encode(errors="replace")).digest()
+        opening = self._tools[1], self._digest(self._identity), self._digest(request.system)
+        return self._sign(b"".join([*opening, *self._digests(request.messages)]))
 
     def _sign(self, data: bytes) -> str:
         return hmac.digest(self._secret, data, "sha256")[:16].hex()
@@ -112,6 +111,10 @@ class Rerun:
                 file.truncate(0)
             # The line break comes first, so that a torn line cannot spoil the next.
             file.write(f"\n{key} {self._sign(f'{key} {text}'.encode())} {text}".encode())
+
+
+def _digest(aliases: Aliases, text: str) -> bytes:
+    return hashlib.sha256(without_accidents(aliases.hide(text)).encode(errors="replace")).digest()
 
 
 def _texts(message: Message) -> list[str]:

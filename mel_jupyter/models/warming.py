@@ -33,7 +33,7 @@ def _load(kind: str) -> None:
     ModelMessagesTypeAdapter.rebuild()
     modules = {
         "anthropic": ["pydantic_ai.models.anthropic", "anthropic.resources.beta.messages.messages"],
-        "google": ["pydantic_ai.models.google"],
+        "google": ["pydantic_ai.models.google", "mel_jupyter.models.gemini"],
         "openai": ["pydantic_ai.models.openai", "openai.resources.responses.responses"],
     }
     chat = ["mel_jupyter.models.chat", "openai.resources.chat.chat", "openai.resources.chat.completions.completions"]

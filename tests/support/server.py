@@ -37,7 +37,8 @@ KEY = "sk-scripted-0123456789abcdef"
 
 
 class ScriptedServer:
-    def __init__(self):
+    def __init__(self, tls=None):
+        self._tls = tls
         self.key = KEY
         """None takes any key."""
         self.window = None
@@ -57,7 +58,9 @@ class ScriptedServer:
     def __enter__(self):
         self._http = _Server(("127.0.0.1", 0), _Handler)
         self._http.scripted = self
-        self.url = f"http://127.0.0.1:{self._http.server_port}"
+        if self._tls:
+            self._http.socket = self._tls.wrap_socket(self._http.socket, server_side=True)
+        self.url = f"{'https' if self._tls else 'http'}://127.0.0.1:{self._http.server_port}"
         threading.Thread(target=self._http.serve_forever, args=(0.02,), daemon=True).start()
         return self
 
