@@ -1,7 +1,7 @@
 /** Applies the kernel's changes (view/blocks.py) to the page, touching as little as it can. */
 
 /** @typedef {{key: string, html?: string, kept?: number, children?: Patch[]}} Patch */
-/** @typedef {{key: string, html: string, element: Element, children: Drawn[]}} Drawn */
+/** @typedef {{key: string, html: string, element: Element, children: Drawn[], waiting?: Patch}} Drawn */
 
 /** Folds that the user has opened or closed. The kernel no longer decides for these. */
 export const toggled = new WeakSet();
@@ -18,18 +18,29 @@ export function parse(html) {
  * @param {Patch} patch
  * @returns {Drawn}
  */
-export function applyPatch(old, { key, html, kept, children }) {
+export function applyPatch(old, patch, isLast = true) {
+  if (old?.waiting) {
+    old.waiting = merged(old.waiting, patch);
+    return isLast ? catchUp(old) : old;
+  }
+  const { key, html, kept, children } = patch;
   const drawn = old ?? { key, html: html ?? "", element: parse(html ?? ""), children: [] };
+  if (!old && !isLast && drawn.element.matches(".mel-page")) {
+    // A long run's earlier pages are each drawn in a task of their own, so that the page never stands still.
+    drawn.waiting = patch;
+    setTimeout(() => catchUp(drawn));
+    return drawn;
+  }
   if (html !== undefined && html !== drawn.html) {
     drawn.element = /** @type {Element} */ (morph(drawn.element, parse(html)));
     drawn.html = html;
   }
   if (children && (children.length || drawn.children.length)) {
     const leaving = new Map(drawn.children.splice(kept ?? 0).map((child) => [child.key, child]));
-    const patched = children.map((child) => {
+    const patched = children.map((child, index) => {
       const before = leaving.get(child.key);
       leaving.delete(child.key);
-      return applyPatch(before, child);
+      return applyPatch(before, child, index === children.length - 1);
     });
     for (const child of leaving.values()) child.element.remove();
     const slot = drawn.element.matches("[data-slot]") ? drawn.element : drawn.element.querySelector("[data-slot]");
@@ -42,6 +53,27 @@ export function applyPatch(old, { key, html, kept, children }) {
     }
   }
   return drawn;
+}
+
+/** @param {Drawn} drawn */
+function catchUp(drawn) {
+  const { waiting } = drawn;
+  drawn.waiting = undefined;
+  return waiting ? applyPatch(drawn, waiting) : drawn;
+}
+
+/**
+ * One patch that draws, from nothing, what `whole` and then `patch` would.
+ * @param {Patch | undefined} whole
+ * @param {Patch} patch
+ * @returns {Patch}
+ */
+function merged(whole, { key, html = whole?.html, kept = 0, children }) {
+  const before = whole?.children ?? [];
+  if (!children) return { key, html, children: before };
+  const leaving = new Map(before.slice(kept).map((child) => [child.key, child]));
+  const patched = children.map((child) => merged(leaving.get(child.key), child));
+  return { key, html, children: [...before.slice(0, kept), ...patched] };
 }
 
 /**

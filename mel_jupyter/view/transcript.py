@@ -16,6 +16,8 @@ from mel_jupyter.view.previews import Look
 from mel_jupyter.view.text import count, dotted, without_middle
 
 FOLD_PAST_STEPS = 8
+_PAGE_ITEMS = 80
+_PAGE = slot("div.transcript.page")
 
 
 class Transcript:
@@ -36,7 +38,7 @@ class Transcript:
                 self._drawn.pop(key, None)
         *earlier, current = _turns(state.items)
         blocks = [block for turn in earlier for block in self._finished(turn)]
-        blocks += map(self._item, current) if state.active else self._finished(current)
+        blocks += self._paged(current) if state.active else self._finished(current)
         blocks += [
             group(gate.id, slot("div.box.asking"), [gate_block(gate, None, self._look.live)])
             for gate in state.gates.values()
@@ -55,10 +57,19 @@ class Transcript:
         summary = fold("details.steps", count(len(steps) - 1, "earlier step"), slot("div.transcript"))
         return [
             *map(self._item, turn[:first]),
-            group(key, summary, (self._item(item) for item in work if not _stands_out(item))),
+            group(key, summary, self._paged([item for item in work if not _stands_out(item)])),
             *(self._item(item) for item in work if _stands_out(item)),
             leaf(f"{key} variables", _changed_variables(work)),
             *map(self._item, turn[last:]),
+        ]
+
+    def _paged(self, items: Sequence[Item]) -> list[Block | None]:
+        """Past the first page, items come in pages, which the browser lays out only while they are in view."""
+        starts = range(_PAGE_ITEMS, len(items), _PAGE_ITEMS)
+        pages = [items[start : start + _PAGE_ITEMS] for start in starts]
+        return [
+            *map(self._item, items[:_PAGE_ITEMS]),
+            *(group(f"page {number}", _PAGE, map(self._item, page)) for number, page in enumerate(pages)),
         ]
 
     def _item(self, item: Item) -> Block | None:

@@ -236,3 +236,24 @@ def test_a_re_run_offers_the_snippet_as_it_was_edited_and_is_free(open_notebook,
 
     expect(book.output(2)).to_have_text("rate 2")
     assert len(server.requests) == 2
+
+
+def test_a_long_run_is_all_there_and_in_order_after_a_reload_and_once_it_is_folded(open_notebook, server):
+    looks = [reply(f"Look {number}.", call("list_dir", path=f"part{number}")) for number in range(150)]
+    server.script(*looks, reply(call("run_python", code="n = 1")), reply("Set."))
+    book = open_notebook(
+        "import os\nfor n in range(150): os.mkdir(f'part{n}')", "%%agent --max-steps 200\nGo"
+    ).run_all()
+    said = [f"Look {number}." for number in range(150)]
+    expect(book.button("Approve")).to_be_in_viewport()
+    book.save()
+
+    book.reload()
+    expect(book.card.locator(".mel-prose")).to_have_text(said)
+    expect(book.card.locator(".mel-page")).to_have_count(3)
+    book.button("Approve").click()
+
+    expect(book.card.locator(".mel-steps .mel-prose")).to_have_text(said)
+    book.card.get_by_text("151 earlier steps").click()
+    book.card.get_by_text("Look 100.").click()
+    expect(book.card.get_by_text("Look 100.")).to_be_in_viewport()
