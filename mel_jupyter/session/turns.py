@@ -27,8 +27,12 @@ async def request(
     log = parts.log
     _drop_open_calls(log)
     extras = "\n\n".join([await _read(parts, item) if isinstance(item, Path) else item for item in attached])
-    scene = scene or await parts.lane.call(parts.look)
-    log.emit(e.Said(kind="request", text=text, scene=scene, attached=prompts.with_mode(extras, log.state.started.mode)))
+    extras = prompts.with_mode(extras, log.state.started.mode)
+    try:
+        scene = scene or await parts.lane.call(parts.look)
+    finally:
+        # The look waits for a busy cell, and a Stop meanwhile must not lose what was typed.
+        log.emit(e.Said(kind="request", text=text, scene=scene, attached=extras))
     loop = await parts.loop(history)
     if loop.stepper.conversation_is_long():
         # Without a summary, compaction still makes it fit, and a failure of the model shows at the first step.
@@ -48,7 +52,7 @@ async def resumption(parts: Assembly, history: Sequence[RunState], *, new_kernel
         note = f"The kernel was restarted, and this run has been resumed.{losses} Make again only what you still need."
         parts.log.emit(e.Said(kind="note", text=note))
     loop = await parts.loop(history)
-    if new_kernel:
+    if new_kernel or any(message.said.kind == "request" and not message.said.scene for message in state.inbox):
         # The model reads the scene after the results of the calls that were still open, so it has to be as late.
         await loop.finish_round()
         parts.log.emit(e.Said(kind="note", text="That is the kernel now.", scene=await parts.lane.call(parts.look)))

@@ -60,3 +60,16 @@ def test_asking_again_does_not_apply_a_change_twice(notebook, server):
     kernel.run(f"{LATEST}mel_jupyter._session().buttons(driver).ask_again(){SETTLE}")
     assert kernel.run("print((await mel_jupyter.last_run()).answer, fares)").stdout == "Done. [200]\n"
     assert len(server.requests) == 4
+
+
+def test_a_message_that_is_stopped_while_a_cell_is_busy_is_kept_for_continue(notebook, server):
+    kernel = notebook()
+    server.script("Done.", "It is 9.")
+    kernel.run("%agent go")
+    press = f"import time\n{LATEST}buttons = mel_jupyter._session().buttons(driver)\nbuttons.say('and the price?')"
+    stop = "\nwhile not driver.busy: time.sleep(0.01)\nbuttons.stop()\ndriver.done.result()\nprice = 9"
+    assert not kernel.run(press + stop).error
+    assert len(server.requests) == 1
+
+    assert "It is 9." in kernel.run("%mel resume").text
+    assert "and the price?" in server.requests[1].text and "price" in server.requests[1].texts[-1].split("price?")[1]
