@@ -2,13 +2,17 @@
 
 import json
 import shutil
+import socket
+import subprocess
 import sys
+from contextlib import closing
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 import nbformat
 
+from benchmarks.speed.hosts import Magic, Scheduler
 from benchmarks.speed.replies import Streamed, long_run, python, report, task_list
 from benchmarks.speed.wide import HOSTS, Case
 from mel_jupyter.store.runs import new_run_id
@@ -22,6 +26,7 @@ MCP_SERVER = Path(__file__).parents[2] / "tests/support/mcp_server.py"
 def case(title, usual, unit, hosts=tuple(HOSTS)):
     def register(run):
         CASES[run.__name__] = Case(title, (usual, 10 * usual), unit, run, hosts)
+        return run
 
     return register
 
@@ -33,6 +38,19 @@ def command_case(title, usual, unit):
 @case("A run", 80, "steps")
 def run(trial, steps):
     return trial.turn(*long_run(steps))
+
+
+def _run_with(dialect, trial, steps):
+    trial.host.execute(f"os.environ.update({trial.bench.env(dialect=dialect)})")
+    trial.bench.warmed(trial.host)
+    cost = run(trial, steps)
+    trial.host.execute(f"os.environ.update({trial.bench.env()})")
+    return cost
+
+
+for _dialect in ("anthropic", "openai", "google"):
+    _title = f"A run with the `{_dialect}` client"
+    CASES[_dialect] = Case(_title, (80, 800), "steps", partial(_run_with, _dialect), ("magic",))
 
 
 @case("The same run again, from recorded replies", 20, "steps")
@@ -230,18 +248,47 @@ def schedule(trial, ticks):
     return cost
 
 
+@case("`mel-jupyter scheduler`, with the kernel of each tick", 2, "ticks", ("terminal",))
+def scheduler(trial, ticks):
+    env = trial.bench.env() | {"MEL_HOME": str(trial.folder / "home")}
+    with closing(Magic(trial.folder, env)) as maker:
+        maker.execute("%%mel schedule --every 1s --auto\nGo on.")
+    trial.bench.server.respond = lambda request: "Done."
+    with closing(Scheduler(env)) as host:
+        cost = host.measure(ticks)
+    trial.bench.server.respond = None
+    assert cost.output.count("completed") == ticks, cost.output
+    return cost
+
+
 def _sums(trial, tool, count):
     calls = (reply(call(tool, a=n, b=1000)) for n in range(count))
     return trial.turn(*calls, "Done.", result=str(count + 999))
 
 
-@case("Calls to an MCP server on stdio", 20, "calls")
-def mcp(trial, count):
+def _served_sums(trial, count, **server):
     file = Path(trial.bench.env()["MEL_HOME"], "mcp.json")
-    file.write_text(json.dumps({"mcpServers": {"sums": {"command": sys.executable, "args": [str(MCP_SERVER)]}}}))
+    file.write_text(json.dumps({"mcpServers": {"sums": server}}))
     cost = _sums(trial, "sums__add", count)
     file.unlink()
     return cost
+
+
+@case("Calls to an MCP server on stdio", 20, "calls")
+def mcp(trial, count):
+    return _served_sums(trial, count, command=sys.executable, args=[str(MCP_SERVER)])
+
+
+@case("Calls to an MCP server over HTTP", 20, "calls")
+def mcp_http(trial, count):
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        descriptor, port = listener.fileno(), listener.getsockname()[1]
+        command = [sys.executable, MCP_SERVER, str(descriptor)]
+        with subprocess.Popen(command, pass_fds=[descriptor], stderr=subprocess.DEVNULL) as server:
+            try:
+                return _served_sums(trial, count, url=f"http://127.0.0.1:{port}/mcp")
+            finally:
+                server.kill()
 
 
 # Last, as the host keeps the tool.

@@ -7,10 +7,12 @@ import sys
 import threading
 import time
 from dataclasses import dataclass
+from pathlib import Path
 
 import psutil
 
 from tests.support.page import WatchedKernel
+from tests.support.tools import eventually
 
 _END = "THE LINE HAS ENDED"
 
@@ -120,3 +122,19 @@ class Python(_Interpreter):
 
     def agent(self, prompt="Go on.", *, new=True, fresh=True):
         return f"mel_jupyter.run({json.dumps(prompt)}, auto=True, new={new}, fresh={fresh})"
+
+
+class Scheduler(Host):
+    """`mel-jupyter scheduler`. It takes no lines, so `execute` waits for that many ticks."""
+
+    def __init__(self, env):
+        command = [Path(sys.executable).with_name("mel-jupyter"), "scheduler"]
+        self.process = psutil.Popen(command, env=os.environ | env, stdout=subprocess.PIPE, text=True)
+        assert "Watching" in self.process.stdout.readline()
+
+    def execute(self, ticks):
+        lines = [self.process.stdout.readline() for _ in range(ticks)]
+        eventually(lambda: not self.process.children())
+        return "".join(lines)
+
+    close = _Interpreter.close

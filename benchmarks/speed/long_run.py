@@ -86,7 +86,7 @@ def cpu(bench):
 
 def paced(bench):
     """As a fast model streams, so that the card draws many frames and fragments cannot be taken in bulk."""
-    _report(bench, "80 round-trips at 200 fragments a second", *_race(bench, ("ours", "deepagents"), 1, 0.005))
+    _report(bench, "80 round-trips at 200 fragments a second", *_race(bench, ("ours", "deepagents"), 3, 0.005))
 
 
 def record(bench):

@@ -47,7 +47,7 @@ def start(bench):
     against("`%load_ext`, against importing anywidget and pydantic", ms["load"], ms["yardstick"], must=1.5, goal=1)
     against("The first cell, 3 s after loading, against that import", ms["typed"], ms["yardstick"], must=3, goal=1.5)
     for dialect in ("anthropic", "openai", "google"):
-        first = 1000 * _seconds(bench, NOTEBOOKS["typed"], dialect)[-1]
+        first = 1000 * median(_seconds(bench, NOTEBOOKS["typed"], dialect)[-1] for _ in range(ROUNDS))
         against(f"The same with the `{dialect}` client", first, ms["yardstick"], must=3, goal=1.5)
     bench.figure("The first cell straight after loading, as in Run All", ms["run all"], " ms")
     against("`import pandas` straight after loading, against without it", ms["pandas"], ms["pandas alone"])

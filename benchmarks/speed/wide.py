@@ -16,7 +16,7 @@ from mel_jupyter.store.runs import new_run_id
 from tests.support.server import call, reply
 
 HOSTS = {"magic": Magic, "python": Python, "terminal": Terminal, "browser": None}
-COLUMNS = ("Case", "Size", "Magic", "Python", "Terminal", "Browser", "Longest page task", "Memory")
+COLUMNS = ("Case", "Size", "Sent", "Magic", "Python", "Terminal", "Browser", "Longest page task", "Memory")
 
 
 @dataclass(frozen=True)
@@ -33,6 +33,8 @@ class Trial:
 
     def __init__(self, bench, host, folder):
         self.bench, self.host, self.folder = bench, host, folder
+        self.sent = 0
+        """The bytes of the last turn's requests."""
         host.execute(f"import os; os.chdir({str(folder)!r})")
 
     def turn(self, *replies, result=None, **options):
@@ -40,6 +42,7 @@ class Trial:
         self.bench.script(*replies)
         cost = self.host.measure(self.host.agent(**options))
         requests = self.bench.server.requests
+        self.sent = sum(request.size for request in requests)
         assert len(requests) == len(replies), cost.output[-2000:]
         assert result is None or result in requests[-1].results[-1], requests[-1].results[-1]
         return cost
@@ -82,9 +85,10 @@ def _host(bench, name):
 
 def measure(case, bench):
     for size in case.sizes:
-        folder, costs = bench.folder(), {}
+        folder, costs, sent = bench.folder(), {}, 0
         for name in (name for name in case.hosts if name in bench.host_names):
-            costs[name] = case.run(Trial(bench, _host(bench, name), folder), size)
+            trial = Trial(bench, _host(bench, name), folder)
+            costs[name], sent = case.run(trial, size), trial.sent
         if "browser" in costs:
             bench.browser.clear()
         shutil.rmtree(folder / ".mel", ignore_errors=True)
@@ -92,4 +96,5 @@ def measure(case, bench):
         freeze = costs["browser"].freeze if "browser" in costs else None
         page = "" if freeze is None else f"{1000 * freeze:.0f} ms" if freeze else "< 50 ms"
         memory = f"{max((cost.memory for cost in costs.values()), default=0) / 1e6:.0f} MB"
-        bench.row(COLUMNS, case.title if size == case.sizes[0] else "", f"{size:,} {case.unit}", *cpu, page, memory)
+        title, megabytes = case.title if size == case.sizes[0] else "", f"{sent / 1e6:.1f} MB" if sent > 1e5 else ""
+        bench.row(COLUMNS, title, f"{size:,} {case.unit}", megabytes, *cpu, page, memory)
