@@ -21,6 +21,8 @@ from mel_jupyter.errors import MelError
 
 T = TypeVar("T")
 _FRAGMENT_SECONDS = 0.02
+_GATHERING_SECONDS = 0.003
+"""Fragments that were read together come out of a client one by one, and belong in one frame."""
 _LONGEST_WAIT = 30
 _SHARE_AFTER_REFUSAL = 0.75
 _SUMMARISE_AT_SHARE = 0.6
@@ -161,7 +163,7 @@ class Stepper:
 
         def on_fragment(channel: Channel, text: str) -> None:
             if not fragments:
-                loop.call_at(flushed + _FRAGMENT_SECONDS, flush)
+                loop.call_at(max(flushed + _FRAGMENT_SECONDS, loop.time() + _GATHERING_SECONDS), flush)
             fragments.append((channel, text))
 
         try:

@@ -2,13 +2,14 @@
 
 import asyncio
 from functools import partial
+from itertools import count
 from typing import Any
 
-from mel_jupyter.engine.pace import Pace
-
-_EARLY_READS = 4
-"""So that a reply which comes all at once never waits."""
+READ_SECONDS = 0.06
+_EARLY_READS = 3
+"""These are followed by no pause, so that a reply which comes all at once is not held up."""
 _MUCH = 16_384
+"""Nor is a read of this many bytes, as more are likely to be waiting."""
 
 
 async def pace(response: Any) -> None:
@@ -17,16 +18,17 @@ async def pace(response: Any) -> None:
     wire: Any = getattr(stream, "transport_stream", stream)
     if not hasattr(wire, "receive"):
         return
-    # The connection may have served an earlier response.
-    receive, reads = partial(type(wire).receive, wire), Pace(_EARLY_READS)
-    clock = asyncio.get_running_loop().time
+    # Taken from the class, as the connection may have been paced for an earlier response.
+    receive, clock = partial(type(wire).receive, wire), asyncio.get_running_loop().time
+    due, reads = 0.0, count(1)
 
     async def receive_paced(max_bytes: int = 65_536) -> bytes:
-        if not response.is_closed and (wait := reads.due - clock()) > 0:
-            await asyncio.sleep(wait)
+        nonlocal due
+        if not response.is_closed and due > clock():
+            await asyncio.sleep(due - clock())
         data: bytes = await receive(max_bytes)
-        if len(data) < _MUCH:
-            reads.spend(clock())
+        if len(data) < _MUCH and next(reads) > _EARLY_READS:
+            due = clock() + READ_SECONDS
         return data
 
     wire.receive = receive_paced

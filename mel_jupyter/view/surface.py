@@ -12,11 +12,12 @@ import traitlets
 from IPython.core.getipython import get_ipython
 from IPython.display import display
 
-from mel_jupyter.engine.pace import Pace
 from mel_jupyter.kernel.tap import CellOutput
 from mel_jupyter.view.assets import script, stylesheet
 from mel_jupyter.view.blocks import Block, patch
 
+FRAME_SECONDS = 0.055
+"""A little less than between two reads of a reply, so that what has been read never waits for a frame."""
 _EARLY_FRAMES = 2
 """How many may follow a frame at once after a quiet spell, so that a click and its result do not wait."""
 _WIDGET_TYPE = "application/vnd.jupyter.widget-view+json"
@@ -59,7 +60,7 @@ class Surface:
         self._shown: Frame | None = None
         self._number = 0
         self._records = 0
-        self._frames = Pace(_EARLY_FRAMES)
+        self._next_frame = float("-inf")
         self._due: asyncio.Handle | None = None
         self._showing = threading.Lock()
         self._is_displayed = False
@@ -82,7 +83,7 @@ class Surface:
     def refresh(self) -> None:
         """Draw as soon as the rate of frames allows."""
         if self._due is None and self.is_watched:
-            self._due = self._loop.call_at(self._frames.due, self.flush)
+            self._due = self._loop.call_at(self._next_frame, self.flush)
 
     def flush(self) -> None:
         if self._due:
@@ -96,7 +97,7 @@ class Surface:
             self._number += 1
             self.send(number=self._number, whole=old is None, patch=patch(old[0] if old else None, block), facts=facts)
             self._shown = block, facts
-            self._frames.spend(self._loop.time())
+            self._next_frame = max(self._next_frame, self._loop.time() - _EARLY_FRAMES * FRAME_SECONDS) + FRAME_SECONDS
 
     def send(self, **content: Any) -> None:
         self._cell.send("comm_msg", {"comm_id": self._id, "data": {"method": "custom", "content": content}})

@@ -8,7 +8,7 @@ import pytest
 import trustme
 from anyio._backends._asyncio import SocketStream
 
-from mel_jupyter.engine.pace import FRAME_SECONDS
+from mel_jupyter.models.pacing import READ_SECONDS
 from tests.support.script import Reply
 from tests.support.server import ScriptedServer
 
@@ -44,4 +44,4 @@ def test_fragments_are_read_together_and_none_is_lost(server, env, connect_to, m
         ask.fragments.clear()
         began = time.monotonic()
         assert ask().text == ask.streamed("text") == "".join(WORDS)
-        assert 2 < len(reads) < min(len(WORDS), 15 + (time.monotonic() - began) / FRAME_SECONDS)
+        assert 2 < len(reads) < min(len(WORDS), 15 + (time.monotonic() - began) / READ_SECONDS)
