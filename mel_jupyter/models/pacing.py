@@ -14,8 +14,9 @@ _MUCH = 16_384
 
 async def pace(response: Any) -> None:
     """A response hook for the HTTP client. It acts below TLS, where one read takes all that has come."""
-    stream = getattr(response.extensions.get("network_stream"), "_stream", None)
-    wire: Any = getattr(stream, "transport_stream", stream)
+    wire: Any = getattr(response.extensions.get("network_stream"), "_stream", None)
+    while hasattr(wire, "transport_stream"):  # A proxy may add TLS of its own.
+        wire = wire.transport_stream
     if not hasattr(wire, "receive"):
         return
     # Taken from the class, as the connection may have been paced for an earlier response.

@@ -11,6 +11,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image as Picture
+from pydantic.alias_generators import to_camel
 
 from mel_jupyter.engine.actions import Image
 from mel_jupyter.engine.messages import Reply, Request, ToolCall, ToolResult, UserMessage
@@ -296,3 +297,27 @@ def test_a_refused_image_is_told_apart(server, connect_to, refusal):
     with pytest.raises(ModelError) as raised:
         ask(*with_image(ask, saved(Picture.new("RGB", (9, 9)))))
     assert raised.value.kind == "image"
+
+
+def test_gemini_is_sent_what_its_own_sdk_would_send(server, connect_to, monkeypatch):
+    def in_camel_case(value):
+        """Gemini takes a field's name in either case, and its SDK mixes them."""
+        if isinstance(value, dict):
+            return {to_camel(key): in_camel_case(item) for key, item in value.items()}
+        return list(map(in_camel_case, value)) if isinstance(value, list) else value
+
+    env, picture = server.env("google", "gemini-3.8-flash"), io.BytesIO()
+    Picture.new("RGB", (9, 9), "teal").save(picture, "PNG")
+    server.script(reply("Looking.", call("read_file", path="ü.png", last_line=None), thinking="Hmm."), "Teal.", "Teal.")
+    ours = connect_to(env)
+    first = ours("Go.")
+    image = Image(blob=ours.blobs.put(picture.getvalue()), media_type="image/png")
+    history = ["Go.", first, ToolResult(first.calls[0], "A picture.", images=(image,)), "Its colour?"]
+    ours(*history)
+    monkeypatch.setattr("mel_jupyter.models.gemini.convert_once", lambda sdk: None)
+    monkeypatch.setenv("A_CHANGE", "makes a new client")
+    connect_to(env)(*history)
+
+    converted, plain = (request.body for request in server.requests[1:])
+    assert server.requests[1].images and '"last_line": null' in json.dumps(converted)
+    assert in_camel_case(converted) == in_camel_case(plain)
