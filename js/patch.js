@@ -18,14 +18,14 @@ export function parse(html) {
  * @param {Patch} patch
  * @returns {Drawn}
  */
-export function applyPatch(old, patch, isLast = true) {
+export function applyPatch(old, patch, isNearEnd = true) {
   if (old?.waiting) {
     old.waiting = merged(old.waiting, patch);
-    return isLast ? catchUp(old) : old;
+    return isNearEnd ? catchUp(old) : old;
   }
   const { key, html, kept, children } = patch;
   const drawn = old ?? { key, html: html ?? "", element: parse(html ?? ""), children: [] };
-  if (!old && !isLast && drawn.element.matches(".mel-page")) {
+  if (!old && !isNearEnd && drawn.element.matches(".mel-page")) {
     // A long run's earlier pages are each drawn in a task of their own, so that the page never stands still.
     drawn.waiting = patch;
     setTimeout(() => catchUp(drawn));
@@ -40,7 +40,7 @@ export function applyPatch(old, patch, isLast = true) {
     const patched = children.map((child, index) => {
       const before = leaving.get(child.key);
       leaving.delete(child.key);
-      return applyPatch(before, child, index === children.length - 1);
+      return applyPatch(before, child, index >= children.length - 2);
     });
     for (const child of leaving.values()) child.element.remove();
     const slot = drawn.element.matches("[data-slot]") ? drawn.element : drawn.element.querySelector("[data-slot]");

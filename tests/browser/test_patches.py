@@ -22,7 +22,7 @@ PLAY = """async patches => {
 def tree(dice, key="card", depth=3):
     if not depth:
         return Block(key, el("p", dice.choice("ab")))
-    keys = [key for key in "123" if dice.random() < 0.8]
+    keys = [key for key in "1234" if dice.random() < 0.8]
     kind = "div.page" if depth == 2 else "div"
     return group(key, slot(kind, title=dice.choice("aab")), (tree(dice, key, depth - 1) for key in keys))
 
