@@ -23,7 +23,8 @@ T = TypeVar("T")
 _FRAGMENT_SECONDS = 0.02
 _GATHERING_SECONDS = 0.003
 """Fragments that were read together come out of a client one by one, and belong in one frame."""
-_LONGEST_WAIT = 30
+_LONGEST_WAIT = 10
+"""With longer waits, one of a class on a shared rate limit can lose every one of its few tries."""
 _SHARE_AFTER_REFUSAL = 0.75
 _SUMMARISE_AT_SHARE = 0.6
 _SUMMARISE_AT_TOKENS = 100_000
