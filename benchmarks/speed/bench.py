@@ -47,6 +47,10 @@ class Bench(ExitStack):
         host.execute(host.agent())
         return host
 
+    def switch_client(self, host, dialect="openai-chat"):
+        host.execute(f"os.environ.update({self.env(dialect=dialect)})")
+        self.warmed(host)
+
     def kernel(self, folder=None, **settings):
         return closing(self.warmed(Magic(folder or self.folder(), self.env(**settings))))
 

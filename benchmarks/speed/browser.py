@@ -73,8 +73,7 @@ def latency(bench):
 
     messages = []
     for dialect in ("anthropic", "openai-chat"):
-        browser.execute(f"os.environ.update({bench.env(dialect=dialect)})")
-        bench.warmed(browser)
+        bench.switch_client(browser, dialect)
         messages.append(_stream(bench, dialect))
     busiest = lost = 0
     for times, numbers in messages:

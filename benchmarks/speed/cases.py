@@ -41,10 +41,9 @@ def run(trial, steps):
 
 
 def _run_with(dialect, trial, steps):
-    trial.host.execute(f"os.environ.update({trial.bench.env(dialect=dialect)})")
-    trial.bench.warmed(trial.host)
+    trial.bench.switch_client(trial.host, dialect)
     cost = run(trial, steps)
-    trial.host.execute(f"os.environ.update({trial.bench.env()})")
+    trial.bench.switch_client(trial.host)
     return cost
 
 
