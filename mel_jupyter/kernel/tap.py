@@ -4,7 +4,6 @@ ipykernel handles shell messages one at a time, so a click waits behind the cell
 our own widgets' messages, and the handshake of a reloading page, out of turn. All else stays queued, in order.
 """
 
-import contextvars
 import socket
 import threading
 from collections.abc import Callable, Iterator
@@ -42,25 +41,9 @@ def tap(shell: Any, is_ours: Callable[[str], bool]) -> Iterator[bool]:
             _installed.close()
 
 
-class CellOutput:
-    """Publishes in the name of the cell that is running now, from any thread and at any later time."""
-
-    def __init__(self, shell: Any) -> None:
-        self._kernel = shell.kernel
-        self._parent = self._kernel.get_parent().get("header", {})
-        self.is_attended = bool(getattr(self._kernel, "_allow_stdin", True))
-
-    def send(self, kind: str, content: dict[str, Any]) -> None:
-        self._send(kind, content, self._parent)
-
-    def echo_to_current_cell(self, kind: str, content: dict[str, Any]) -> None:
-        """nbclient reads only the messages of the cell that it is running."""
-        current = contextvars.Context().run(self._kernel.get_parent).get("header", {})
-        if current != self._parent:
-            self._send(kind, content, current)
-
-    def _send(self, kind: str, content: dict[str, Any], parent: dict[str, Any]) -> None:
-        self._kernel.session.send(self._kernel.iopub_socket, kind, content, parent=parent, ident=kind.encode())
+def allows_stdin(kernel: Any) -> bool:
+    """Whether the cell that is running now may ask for input."""
+    return bool(getattr(kernel, "_allow_stdin", True))
 
 
 def _has(thing: object, parts: tuple[str, ...]) -> bool:

@@ -12,7 +12,7 @@ import traitlets
 from IPython.core.getipython import get_ipython
 from IPython.display import display
 
-from mel_jupyter.kernel.tap import CellOutput
+from mel_jupyter.kernel.cell_output import CellOutput
 from mel_jupyter.view.assets import script, stylesheet
 from mel_jupyter.view.blocks import Block, patch
 
@@ -107,14 +107,11 @@ class Surface:
         self._records += 1
         self.flush()
         bundle = {"text/html": f'<div id="mel-{self._id}">{html}</div>', "text/plain": text}
-        update = {"data": bundle, "metadata": {}, "transient": {"display_id": self._id}}
         with self._showing:
             if not self._is_displayed:
                 self._early_record = bundle
                 return
-        self._cell.send("update_display_data", update)
-        if not self.is_attended:
-            self._cell.echo_to_current_cell("update_display_data", update)
+        self._cell.update(self._id, bundle)
 
     def forget(self) -> None:
         """Let go of the last frame, which makes the next one whole."""

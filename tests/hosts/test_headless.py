@@ -5,14 +5,18 @@ import os
 import re
 import subprocess
 import sys
+import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import nbformat
 import pytest
+from nbclient import NotebookClient
 from nbformat.v4 import new_code_cell, new_notebook
 
 from tests.hosts import job
+from tests.support.server import reply
 
 
 def write_notebook(path, *cells):
@@ -40,6 +44,25 @@ def test_nbconvert_does_the_job_and_exports_its_record(work, model):
     job.assert_done(html.unescape(re.sub(r"<[^>]*>", "", shown)))
     assert "widget-view" not in shown
     assert (work / "fares.csv").read_text() == job.FIXED
+
+
+def test_a_background_run_that_ends_between_two_cells_is_saved(work, model, server):
+    go = threading.Event()
+    server.script(reply("All counted.", hold=go))
+    start = """import mel_jupyter, pathlib
+job = mel_jupyter.run("count", background=True)
+job._driver.done.add_done_callback(lambda _: pathlib.Path("ended").touch())"""
+    notebook = new_notebook(cells=[new_code_cell(start), new_code_cell("await job")])
+
+    def end_the_run(**_):
+        go.set()
+        deadline = time.monotonic() + 60
+        while not (work / "ended").exists():
+            assert time.monotonic() < deadline
+            time.sleep(0.01)
+
+    NotebookClient(notebook, on_cell_executed=end_the_run).execute(env=os.environ | model)
+    assert "All counted." in notebook.cells[0].outputs[0].data["text/plain"]
 
 
 def test_papermill_fails_at_an_approval_and_the_run_can_be_finished_from_a_terminal(work, model, server):
