@@ -50,12 +50,14 @@ def find_bash() -> str | None:
     return find_program("bash")
 
 
-def bash_call(bash: str, command: str) -> tuple[list[str], dict[str, str]]:
-    """The arguments and the extra environment that have bash run exactly `command`."""
+def shell_call(bash: str | None, command: str) -> tuple[list[str] | str, dict[str, str]]:
+    """The arguments and the extra environment that run exactly `command`. A string is for the system's shell."""
     if sys.platform == "win32":
         # Git's bash halves the backslashes in an argument, and cuts off a long one.
-        return [bash, "-c", 'eval "$MEL_COMMAND"'], {"MEL_COMMAND": command}
-    return [bash, "-c", command], {}
+        return ([bash, "-c", 'eval "$MEL_COMMAND"'], {"MEL_COMMAND": command}) if bash else (command, {})
+    # It first gives its id to the watchdog, whose pipe is its stdin. The kernel might not live to do that.
+    shell = bash or "/bin/sh"
+    return [shell, "-c", 'echo $$ >&0; exec "$0" -c "$1" </dev/null', shell, command], {}
 
 
 def tied_to_kernel(argv: list[str]) -> list[str]:
@@ -70,32 +72,27 @@ class ProcessTree:
     """A shell with no stdin and no terminal, and all that it starts."""
 
     def __init__(self, command: str, folder: Path, output: int) -> None:
-        bash = find_bash()
-        arguments, extra = bash_call(bash, command) if bash else (command, {})
+        arguments, extra = shell_call(find_bash(), command)
         self._watchdog = None
         if sys.platform != "win32":
-            # It is there before the shell is. Its stdin closes with no second line only if this process dies first.
-            with suppress(OSError):
-                self._watchdog = subprocess.Popen(
-                    ["/bin/sh", "-c", "read pid && { read line || kill -s KILL -- -$pid; }"],
-                    stdin=subprocess.PIPE,
-                    stdout=subprocess.DEVNULL,
-                    stderr=subprocess.DEVNULL,
-                    start_new_session=True,
-                )
+            # Its stdin closes with no second line only if this process dies first.
+            self._watchdog = subprocess.Popen(
+                ["/bin/sh", "-c", 'read pid && [ "$pid" ] && { read line || kill -s KILL -- -$pid; }'],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.DEVNULL,
+                stderr=subprocess.DEVNULL,
+                start_new_session=True,
+            )
         self.shell = subprocess.Popen(
             arguments,
-            shell=not bash,
+            shell=isinstance(arguments, str),
             cwd=folder,
             env=_environment() | extra,
-            stdin=subprocess.DEVNULL,
+            stdin=(self._watchdog and self._watchdog.stdin) or subprocess.DEVNULL,
             stdout=output,
             stderr=output,
             **OWN_GROUP,
         )
-        if self._watchdog and self._watchdog.stdin:
-            with suppress(OSError):
-                os.write(self._watchdog.stdin.fileno(), f"{self.shell.pid}\n".encode())
 
     def release(self) -> None:
         """Once the shell has ended, what it left in the background is the user's."""

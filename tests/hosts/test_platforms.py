@@ -62,7 +62,7 @@ def test_on_windows_bash_is_gits_wherever_git_is_on_the_path(on_windows, tmp_pat
 
 def test_on_windows_a_command_reaches_bash_outside_its_arguments(on_windows):
     command = "printf '%s|' 'a\\\\b' \"$0\" '$HOME *'\nexit 3"
-    arguments, env = on_windows(processes.bash_call, bash := processes.find_bash(), command)
+    arguments, env = on_windows(processes.shell_call, bash := processes.find_bash(), command)
     done = subprocess.run(arguments, env=env, capture_output=True, text=True)
     assert (done.stdout, done.returncode) == (f"a\\\\b|{bash}|$HOME *|", 3)
     assert "printf" not in "".join(arguments)

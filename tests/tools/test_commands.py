@@ -136,6 +136,23 @@ def test_a_command_dies_with_a_killed_kernel(work):
     eventually(lambda: is_gone(pid))
 
 
+def test_a_command_dies_with_a_kernel_that_is_killed_as_it_starts(work):
+    script = """
+import os, subprocess
+from mel_jupyter.system.processes import ProcessTree
+def start(*arguments, real=subprocess.Popen, **options):
+    process = real(*arguments, **options)
+    if "sleep 100" in process.args:
+        print(process.pid, flush=True)
+        os.kill(os.getpid(), 9)
+    return process
+subprocess.Popen = start
+ProcessTree("sleep 100", ".", subprocess.DEVNULL)
+"""
+    pid = int(subprocess.run([sys.executable, "-c", script], stdout=subprocess.PIPE).stdout)
+    eventually(lambda: is_gone(pid))
+
+
 def test_python_and_pip_are_the_kernels_own_even_where_it_has_no_such_programs(bench, work, monkeypatch):
     monkeypatch.setenv("PATH", "/usr/bin:/bin")
     bench("run_command", command="python -c 'import sys; print(sys.prefix)'")
