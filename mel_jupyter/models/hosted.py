@@ -40,6 +40,11 @@ _FINISHES: dict[str | None, Literal["length", "refusal"]] = {"length": "length",
 # pydantic-ai has no finish reason for these, and none of them ends an answer.
 _PAUSED = ("pause_turn", "max_messages")
 _GIVEN_UP = ("abort", "error", "insufficient_system_resource", "OTHER")
+# Gemini would end the same request in the same way, and charge for each try.
+_CURES = {
+    "LANGUAGE": "It does not support this language. Reword the request, or choose another model with -m.",
+    "MISSING_THOUGHT_SIGNATURE": "It cannot take up this conversation. Use --new, or choose another model with -m.",
+}
 
 
 async def connect_hosted(endpoint: Endpoint, settings: Settings, blobs: Blobs, on_progress: OnProgress) -> "Hosted":
@@ -147,6 +152,8 @@ class Hosted:
     def _reply(self, response: ModelResponse, request: Request) -> Reply:
         details: dict[str, Any] = response.provider_details or {}
         calls, reason = native.calls_of(response), details.get("finish_reason")
+        if reason in _CURES:
+            raise ModelError(f"{self._endpoint.spec} gave no answer ({reason}). {_CURES[reason]}")
         if reason == "MALFORMED_FUNCTION_CALL":
             # Gemini withholds a broken call. This one stands in, so that the model is told as any other would be.
             calls += (ToolCall(id="", name="malformed_call", arguments="{"),)

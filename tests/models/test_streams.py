@@ -158,11 +158,22 @@ def test_a_paused_turn_is_carried_on_and_not_taken_for_the_answer(server, connec
     assert ask("Go.", first, "Carry on.").finish == "stop"
 
 
+def gemini_ending(reason):
+    candidate = {"content": {"role": "model", "parts": [{"text": "Half"}]}, "finishReason": reason}
+    return raw_stream(f"data: {json.dumps({'candidates': [candidate]})}\n\n")
+
+
+@pytest.mark.parametrize("reason", ["LANGUAGE", "MISSING_THOUGHT_SIGNATURE"])
+def test_an_ending_that_another_try_cannot_change_is_not_retried(server, connect_to, reason):
+    server.script(gemini_ending(reason))
+    with pytest.raises(ModelError, match=f"{reason}.*another model") as raised:
+        connect_to(server.env("google"))()
+    assert raised.value.kind == "fatal"
+
+
 @pytest.mark.parametrize("reason", ["abort", "error", "insufficient_system_resource", "OTHER"])
 def test_a_reply_that_the_server_gave_up_on_is_not_taken_for_the_answer(server, connect_to, reason):
-    candidate = {"content": {"role": "model", "parts": [{"text": "Half"}]}, "finishReason": reason}
-    gemini = raw_stream(f"data: {json.dumps({'candidates': [candidate]})}\n\n")
-    server.script(gemini if reason == "OTHER" else chat_stream({"content": "Half"}, finish=reason))
+    server.script(gemini_ending(reason) if reason == "OTHER" else chat_stream({"content": "Half"}, finish=reason))
     with pytest.raises(ModelError, match=reason) as raised:
         connect_to(server.env("google" if reason == "OTHER" else "openai-chat"))()
     assert raised.value.kind == "passing"
