@@ -3,6 +3,7 @@
 import asyncio
 import time
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 from mel_jupyter.engine.actions import Answer
@@ -30,10 +31,9 @@ class Card:
     def __init__(self, state: RunState, controls: Controls, blobs: Blobs, loop: asyncio.AbstractEventLoop) -> None:
         self._state = state
         self._controls = controls
-        self._blobs = blobs
         self._loop = loop
         self._layout: Layout | None = None
-        self._limit = LIVE_LIMIT
+        self._look = Look(blobs, live=True)
         self._tick: asyncio.TimerHandle | None = None
         self._surface = Surface(loop, self._draw, self._hear)
         self.widget = self._surface.widget
@@ -45,7 +45,7 @@ class Card:
         self._surface.refresh()
 
     def settle(self) -> None:
-        self._surface.write_record(record_html(self._state, self._blobs), record_text(self._state))
+        self._surface.write_record(record_html(self._state, self._look), record_text(self._state))
         self._rest()
 
     async def has_page(self, timeout: float) -> bool:
@@ -60,14 +60,15 @@ class Card:
     def _rest(self) -> None:
         """A notebook may hold hundreds of ended cards, so they keep no HTML."""
         if not self._state.active:
-            self._layout = None
+            self._layout, self._look = None, Look(self._look.blobs, live=True)
             self._surface.forget()
 
     def _draw(self) -> Frame:
         state = self._state
         limit = min(LIVE_LIMIT, max(2000, _CHARACTERS_AT_ONCE // (len(state.calls) or 1)))
-        if self._layout is None or (limit != self._limit and not state.active):
-            self._layout, self._limit = Layout(state, Look(self._blobs, live=True, limit=limit)), limit
+        if self._layout is None or (limit != self._look.limit and not state.active):
+            self._look = replace(self._look, limit=limit)
+            self._layout = Layout(state, self._look)
         if self._tick:
             self._tick.cancel()
         # Moves the clocks on. A page that hears nothing from a running card knows that a frame was lost.

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from functools import cache, lru_cache
+from functools import cache
 from typing import Any
 
 from markdown_it import MarkdownIt
@@ -24,9 +24,8 @@ _BRACKETED_MATH = re.compile(r"\\\((.{1,500}?)\\\)|\\\[(?=\s|[^\]]{0,500}[=^_{])
 _NO_FORMULA = re.compile(r"""\$(?:\d[^$\\{]{0,500}?(?:\s[A-Za-z]{2}|\(\$|\s\([A-Za-z]{2})|['")]|[^$`]{0,500}`)""")
 
 
-@lru_cache(128)
 def markdown(text: str) -> Html:
-    return _render(text)
+    return el("div.prose.long" if len(text) > _LONG else "div.prose", Html(_parser().render(plain(text))), dir="auto")
 
 
 class Stream:
@@ -53,7 +52,7 @@ class Stream:
         return [*self._pieces, self._piece(tail)]
 
     def _piece(self, text: str) -> Block:
-        return Block(str(len(self._pieces)), _render(text))
+        return Block(str(len(self._pieces)), markdown(text))
 
 
 def _cut_point(text: str) -> tuple[int, str]:
@@ -69,10 +68,6 @@ def _cut_point(text: str) -> tuple[int, str]:
     cut = text.rfind("\n", near_end) + 1 or text.rfind(" ", near_end) + 1 or len(text)
     still_open = last.type == "fence" and not text[:cut].rstrip().endswith(last.markup)
     return cut, f"{last.markup}{last.info[:40]}\n" if still_open else ""
-
-
-def _render(text: str) -> Html:
-    return el("div.prose.long" if len(text) > _LONG else "div.prose", Html(_parser().render(plain(text))), dir="auto")
 
 
 @cache

@@ -36,7 +36,7 @@ class Player:
         step: bool,
     ) -> None:
         self._events = events
-        self._blobs = blobs
+        self._look = Look(blobs, limit=LIVE_LIMIT)
         self._loop = loop
         self._sent = sent
         self._asks_class = step
@@ -65,14 +65,14 @@ class Player:
 
     def _write_record(self) -> None:
         whole = fold(self._events)
-        parts = Layout(whole, record_look(whole, self._blobs)).parts()
+        parts = Layout(whole, record_look(whole, self._look)).parts()
         card = group("card", ROOT, [Block("mark", _mark()), self._request(), *parts])
         self._surface.write_record(styled(card), f"{_MARK}\n> {whole.started.prompt}\n{record_text(whole)}")
 
     def _rewind(self) -> None:
         self._position = 1
         self._state = fold(self._events[:1])
-        self._layout = Layout(self._state, Look(self._blobs, limit=LIVE_LIMIT), unfolds_steps=True)
+        self._layout = Layout(self._state, self._look, unfolds_steps=True)
 
     def _seek(self, position: int) -> None:
         if position < self._position:

@@ -2,12 +2,15 @@
 
 import base64
 import re
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cache
 
 from mel_jupyter.engine.actions import Image, Proposal, Table, VariableChange
 from mel_jupyter.engine.blobs import Blobs
 from mel_jupyter.view.diff import diff_html, line_count
 from mel_jupyter.view.highlight import highlighted
+from mel_jupyter.view.markdown import markdown
 from mel_jupyter.view.markup import Html, el, fold, join, scroller
 from mel_jupyter.view.text import as_printed, count, plain, visible, without_middle
 from mel_jupyter.view.wording import variable_change
@@ -26,6 +29,9 @@ class Look:
     """Whether a kernel is there to hear its buttons."""
     limit: int | None = None
     """About how many characters to show of each result."""
+    prose: Callable[[str], Html] = field(default_factory=lambda: cache(markdown))
+    code: Callable[[str, str], Html] = field(default_factory=lambda: cache(_code_html))
+    """These two remember what they drew. Copies of a look share that, so a card and its record render a text once."""
 
     def times(self, factor: int) -> int | None:
         return None if self.limit is None else self.limit * factor
@@ -39,12 +45,12 @@ def height(proposal: Proposal | None) -> int:
     return code + (line_count(proposal.diff) if proposal.diff else 0)
 
 
-def preview(proposal: Proposal, limit: int | None) -> Html | None:
+def preview(proposal: Proposal, look: Look, limit: int | None) -> Html | None:
     """With no limit, this is all that the call will do."""
     code, lines = proposal.code, height(proposal)
     shown = join(
         diff_html(proposal.diff, limit) if proposal.diff else None,
-        code_html(without_middle(code.text, limit), code.language) if code else None,
+        look.code(without_middle(code.text, limit), code.language) if code else None,
     )
     if lines > _TALLEST_UNSCROLLED:
         shown = join(scroller(proposal.title, shown), el("p.more", f"{count(lines, 'line')}: scroll to read on."))
@@ -55,7 +61,7 @@ def preview(proposal: Proposal, limit: int | None) -> Html | None:
     return el("div.preview", el("dl", facts) if facts else None, shown) if shown or facts else None
 
 
-def code_html(code: str, language: str) -> Html:
+def _code_html(code: str, language: str) -> Html:
     # A parser drops a line end that directly follows <pre>.
     return el("pre.code", el("code", highlighted(code.rstrip("\n"), language)))
 

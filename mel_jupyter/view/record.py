@@ -1,6 +1,7 @@
 """A run as static output, which needs no kernel and no script."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from textwrap import indent
 
 from mel_jupyter.engine.blobs import Blobs
@@ -18,13 +19,13 @@ _RESULT_CHARACTERS = 30_000
 _PAGE_POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
 
 
-def record_html(state: RunState, blobs: Blobs) -> str:
-    return styled(Layout(state, record_look(state, blobs)).block())
+def record_html(state: RunState, look: Look) -> str:
+    return styled(Layout(state, record_look(state, look)).block())
 
 
-def record_look(state: RunState, blobs: Blobs) -> Look:
+def record_look(state: RunState, look: Look) -> Look:
     calls = sum(not wording.writes_tasks(call) for call in state.all_calls())
-    return Look(blobs, limit=min(6000, max(300, _RESULT_CHARACTERS // max(1, calls))))
+    return replace(look, live=False, limit=min(6000, max(300, _RESULT_CHARACTERS // max(1, calls))))
 
 
 def styled(card: Block) -> Html:

@@ -10,7 +10,7 @@ from mel_jupyter.view import wording
 from mel_jupyter.view.blocks import Block, group, leaf, slot
 from mel_jupyter.view.calls import call_block
 from mel_jupyter.view.gates import gate_block
-from mel_jupyter.view.markdown import Stream, markdown
+from mel_jupyter.view.markdown import Stream
 from mel_jupyter.view.markup import Html, el, fold, with_code
 from mel_jupyter.view.previews import Look
 from mel_jupyter.view.text import count, dotted, without_middle
@@ -92,7 +92,7 @@ class Transcript:
                 unheard = None if item.heard else el("span.quiet", " · for the next step")
                 return Block(item.key, el("p.said", el("b", "You "), item.said.text, unheard, dir="auto"))
             case Notice(event=events.Summarised(text=text)):
-                return Block(item.key, fold("details.line", wording.notice_lines(item), markdown(text)))
+                return Block(item.key, fold("details.line", wording.notice_lines(item), self._look.prose(text)))
             case Notice() if lines := wording.notice_lines(item):
                 return Block(item.key, el("p.notice", "\n".join(lines)))
         return None
@@ -114,7 +114,7 @@ class Transcript:
     def _prose(self, step: Step, channel: str, text: str) -> list[Block]:
         if step.reply is None and self._state.active:
             return self._streams[channel].blocks(text)
-        return [Block("0", markdown(text))]
+        return [Block("0", self._look.prose(text))]
 
     def _child(self, call: Call) -> Block | None:
         child = call.child

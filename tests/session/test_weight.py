@@ -68,3 +68,17 @@ def test_a_long_conversation_keeps_no_more_objects_at_its_end_than_half_way(kern
     assert end.pop("objects") - half_way.pop("objects") < 40 * turns
     assert end == half_way
     assert end["Card"] == LIVE_CARDS
+
+
+def test_the_end_of_a_long_run_renders_none_of_its_text_or_code_again(kernel, server):
+    steps = 150
+    server.script(*(reply(f"Batch {step}.", python(f"batch = {step}")) for step in range(steps)), "Done.")
+    spies = """
+from unittest.mock import Mock
+from mel_jupyter.view import previews
+previews.markdown, previews.highlighted = spies = Mock(wraps=previews.markdown), Mock(wraps=previews.highlighted)
+"""
+    kernel.run(spies)
+    cell = kernel.run(f"%agent --auto --max-steps {steps + 1} Count")
+    assert cell.contents("comm_msg") and f"Batch {steps - 1}." in cell.html
+    assert kernel.value("[spy.call_count for spy in spies]") == [steps + 1, steps]

@@ -17,6 +17,7 @@ from mel_jupyter.errors import MelError
 from mel_jupyter.settings import load_settings
 from mel_jupyter.store.rules import Rules
 from mel_jupyter.store.runs import RunStore, load, new_run_id
+from mel_jupyter.view.previews import Look
 from mel_jupyter.view.record import record_html, record_text
 from tests.engine.harness import Harness, call, plan
 
@@ -200,5 +201,5 @@ def test_events_in_any_order_are_refused_or_can_be_shown_and_sent(store, events,
         mixed.insert(target, mixed.pop(source))
     with suppress(MelError):
         state = load(reread(store, write(store, mixed)))
-        assert record_html(state, store.blobs)
+        assert record_html(state, Look(store.blobs))
         assert "Do the job" in record_text(state) + context.as_text(request_at([state]))

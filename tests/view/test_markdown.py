@@ -60,8 +60,8 @@ def test_no_text_makes_an_element_of_its_own(pieces):
     ids=["paragraphs", "list", "one paragraph", "one word", "code"],
 )
 def test_streaming_renders_a_bounded_tail_and_loses_nothing(text, monkeypatch):
-    rendered, render = [], module._render
-    monkeypatch.setattr(module, "_render", lambda piece: rendered.append(len(piece)) or render(piece))
+    rendered, render = [], module.markdown
+    monkeypatch.setattr(module, "markdown", lambda piece: rendered.append(len(piece)) or render(piece))
     stream = Stream()
     for end in range(0, len(text) + 700, 700):
         blocks = stream.blocks(text[:end])

@@ -6,6 +6,7 @@ from mel_jupyter.engine import events as e
 from mel_jupyter.engine.actions import ChangedCell, Image, Proposal, Table, VariableChange
 from mel_jupyter.engine.fold import apply
 from mel_jupyter.engine.tasks import Task
+from mel_jupyter.view.previews import Look
 from mel_jupyter.view.record import page_html, record_html, record_text
 from mel_jupyter.view.runs import listed, runs_bundle
 from tests.view.story import Page, Story, edit, snippet
@@ -14,7 +15,7 @@ MARKUP = '"><img src=x onerror=alert(1)><script>alert(1)</script> data-slot>'
 
 
 def both_forms(state, blobs):
-    return Page(record_html(state, blobs)).text, record_text(state)
+    return Page(record_html(state, Look(blobs))).text, record_text(state)
 
 
 def test_both_forms_hold_the_tasks_their_lines_the_diff_and_the_answer(story, blobs):
@@ -24,7 +25,7 @@ def test_both_forms_hold_the_tasks_their_lines_the_diff_and_the_answer(story, bl
         for expected in ("✓ Completed Load (1/2)", "✓ Completed Clean (2/2)", "☰ 2/2", "✕ Plot", "a = 2", "All tidy."):
             assert expected in text
         assert "Fix the fares" not in text and "update_tasks" not in text
-    page = Page(record_html(state, blobs))
+    page = Page(record_html(state, Look(blobs)))
     assert [found["data-status"] for tag, found in page.elements if tag == "li"] == ["completed"] * 2 + ["cancelled"]
     assert not page.tags & {"script", "button", "textarea", "input"}
 
@@ -64,7 +65,11 @@ def test_text_from_anywhere_stays_text(blobs):
         f"{MARKUP} [a](javascript:alert(1)) ![b](https://example.org/b.png) $\\text{{{MARKUP}}}$\n```{MARKUP}\nx\n```"
     )
     state = story.end(answer, "failed", message=MARKUP)
-    for html in (record_html(state, blobs), page_html(state, blobs), runs_bundle([listed(state)], 1)["text/html"]):
+    for html in (
+        record_html(state, Look(blobs)),
+        page_html(state, blobs),
+        runs_bundle([listed(state)], 1)["text/html"],
+    ):
         page = Page(html)
         assert MARKUP in page.text
         assert not page.tags & {"img", "script", "a"}
@@ -81,7 +86,7 @@ def test_a_long_run_is_small_and_shows_only_its_plan_changes_and_answer(story, b
         story.act(snippet(f"work({number})"), f"Narration {number}. " * 20, output=output, variables=(changed,))
     state = story.tasks(Load="completed").end("The answer.")
 
-    html = record_html(state, blobs)
+    html = record_html(state, Look(blobs))
 
     assert len(json.dumps([html, record_text(state)])) < 200_000
     page = Page(html)
@@ -103,7 +108,7 @@ def test_replayed_and_scripted_replies_are_marked(story, blobs):
 def test_the_chart_marks_compactions(story, blobs):
     story.step("One.", tokens=7000)
     story.tell(e.Compacted())
-    assert "up to 7,000 tokens · ▼ 1 compaction" in Page(record_html(story.end("Two."), blobs)).text
+    assert "up to 7,000 tokens · ▼ 1 compaction" in Page(record_html(story.end("Two."), Look(blobs))).text
 
 
 @pytest.mark.parametrize(("started", "expected"), [(True, "outcome unknown"), (False, "not run")])
@@ -111,12 +116,12 @@ def test_a_call_cut_off_by_a_kill_is_not_shown_as_running(story, blobs, started,
     key = story.propose(snippet("work()"))
     state = story.tell(*[e.CallStarted(call=key)] * started).end(status="paused", cause="killed")
     assert all(expected in text and "Ended with its kernel" in text for text in both_forms(state, blobs))
-    assert "spinner" not in record_html(state, blobs)
+    assert "spinner" not in record_html(state, Look(blobs))
 
 
 def test_a_read_is_one_line_and_a_progress_bar_keeps_its_last_state(story, blobs):
     story.act(Proposal(effect="read", title="Read a.csv"), output="1,2,3", summary="1 line")
-    page = Page(record_html(story.act(snippet("go()"), output="10%\r\x1b[32m100%\x1b[0m\r\n").end(), blobs))
+    page = Page(record_html(story.act(snippet("go()"), output="10%\r\x1b[32m100%\x1b[0m\r\n").end(), Look(blobs)))
     assert "Read a.csv · 1 line" in page.unfolded and "1,2,3" not in page.unfolded
     assert "100%" in page.unfolded and "10%" not in page.text and "[32m" not in page.text
 
@@ -128,7 +133,7 @@ def test_the_text_form_has_the_end_of_what_was_printed(story):
 
 def test_a_command_that_is_in_its_title_is_shown_once_and_a_short_snippet_is_shown(story, blobs):
     command = snippet("wc -l").model_copy(update={"effect": "command", "title": "Run wc -l"})
-    text = Page(record_html(story.act(command).act(snippet("on")).end(), blobs)).text
+    text = Page(record_html(story.act(command).act(snippet("on")).end(), Look(blobs))).text
     assert text.count("wc -l") == 1 and "Run Pythonon" in text
 
 
