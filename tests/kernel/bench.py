@@ -1,6 +1,7 @@
 """Drives the Python tools as a session does: the loop on a thread of its own, the main thread serving."""
 
 import asyncio
+import atexit
 import sys
 import threading
 from contextlib import contextmanager
@@ -28,6 +29,8 @@ def plain_bench():
     finally:
         bench.close()
         bench.shell.user_ns.clear()
+        # Each shell would collect all garbage at exit, which takes minutes for the suite's hundreds.
+        atexit.unregister(bench.shell.atexit_operations)
         InteractiveShell.clear_instance()
         sys.modules["__main__"] = main
 
