@@ -6,7 +6,6 @@ import re
 import subprocess
 import sys
 import threading
-import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -17,6 +16,7 @@ from nbformat.v4 import new_code_cell, new_notebook
 
 from tests.hosts import job
 from tests.support.server import reply
+from tests.support.tools import eventually
 
 
 def write_notebook(path, *cells):
@@ -56,10 +56,7 @@ job._driver.done.add_done_callback(lambda _: pathlib.Path("ended").touch())"""
 
     def end_the_run(**_):
         go.set()
-        deadline = time.monotonic() + 60
-        while not (work / "ended").exists():
-            assert time.monotonic() < deadline
-            time.sleep(0.01)
+        eventually((work / "ended").exists)
 
     NotebookClient(notebook, on_cell_executed=end_the_run).execute(env=os.environ | model)
     assert "All counted." in notebook.cells[0].outputs[0].data["text/plain"]
